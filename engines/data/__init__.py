@@ -1,0 +1,1 @@
+"""Generated cloth, painted flaws and readers of labelled data."""

@@ -1,0 +1,1 @@
+"""Stage 1: the tiny network that sees every pixel."""

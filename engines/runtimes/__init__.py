@@ -1,0 +1,1 @@
+"""What runs an engine's ONNX models."""

@@ -1,0 +1,27 @@
+"""The ONNX Runtime backend, on the CPU."""
+
+import os
+
+from engines.arrays import Array
+
+# It reads this when first imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import onnxruntime
+
+
+class Session:
+    """One model. A call uses only the caller's thread, and several threads may call at once."""
+
+    def __init__(self, model: bytes) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 3
+        # Plans are kept for each input shape, which would grow without end on varied frames.
+        options.enable_mem_pattern = False
+        self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        self._input_names = [tensor.name for tensor in self._session.get_inputs()]
+
+    def __call__(self, *inputs: Array) -> list[Array]:
+        outputs: list[Array] = self._session.run(None, dict(zip(self._input_names, inputs, strict=True)))
+        return outputs

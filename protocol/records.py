@@ -1,0 +1,62 @@
+"""What a node writes to its outbox and the hub keeps for good. Everything else is derived from these."""
+
+from msgspec import Struct
+
+from protocol.geometry import PixelBox, WebBox
+from protocol.recipe import Recipe
+
+UNCLASSIFIED = "unclassified"
+
+
+class Sighting(Struct, frozen=True):
+    """One region in one frame."""
+
+    flaw_class: str
+    score: float
+    frame: str
+    box: PixelBox
+    place: WebBox
+    # False for a region that stage 2 rejected, which is kept only for review.
+    counts: bool = True
+    # Names a JPEG that travels apart.
+    photo_sha256: str | None = None
+
+
+class Segment(Struct, frozen=True, tag="segment"):
+    """A stretch of the odometer as one camera saw it. An uninspected one may still hold sightings."""
+
+    camera: str
+    epoch: int
+    from_um: int
+    to_um: int
+    # No default: cloth is never inspected by omission.
+    uninspected_reason: str | None
+    # The cloth's edges, across from the datum, where they were found.
+    left_um: int | None = None
+    right_um: int | None = None
+    # The cloth's mean grey level, 0 to 255.
+    shade: float | None = None
+    engine_id: str | None = None
+    sightings: tuple[Sighting, ...] = ()
+
+
+class RollStarted(Struct, frozen=True, tag="roll-started"):
+    """The first of a roll's two marks on the odometer."""
+
+    roll_id: str
+    number: str
+    epoch: int
+    at_um: int
+    # The roll is incomplete until each of these has covered it.
+    cameras: tuple[str, ...]
+    recipe: Recipe
+    simulated: bool = False
+
+
+class RollEnded(Struct, frozen=True, tag="roll-ended"):
+    roll_id: str
+    epoch: int
+    at_um: int
+
+
+Record = Segment | RollStarted | RollEnded

@@ -1,0 +1,1 @@
+"""From segments to a roll: marks, coverage, defects and the grade."""
