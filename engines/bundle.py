@@ -1,0 +1,85 @@
+"""The engine file: a zip of a manifest and the files that it lists, with no pickle."""
+
+import hashlib
+import zipfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from engines.manifest import FORMAT, Manifest
+from protocol.errors import InputError
+
+MANIFEST_NAME = "manifest.json"
+MOST_UNPACKED_BYTES = 2 << 30
+
+
+class _Version(msgspec.Struct):
+    format: int
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+@dataclass(frozen=True)
+class Engine:
+    manifest: Manifest
+    files: Mapping[str, bytes] = field(repr=False)
+    # Kept as stored, so that the id outlives any change in how a manifest is written.
+    manifest_json: bytes = field(repr=False)
+
+    @property
+    def id(self) -> str:
+        return sha256(self.manifest_json)
+
+    @classmethod
+    def empty(cls) -> "Engine":
+        return cls(Manifest(), {}, msgspec.json.encode(Manifest()))
+
+    def changed(self, step: str, files: Mapping[str, bytes], **manifest_fields: Any) -> "Engine":
+        """A copy with these files and fields added or replaced, and `step` noted in its origin."""
+        files = {**self.files, **files}
+        manifest = msgspec.structs.replace(
+            self.manifest,
+            origin=(*self.manifest.origin, step),
+            checksums={name: sha256(content) for name, content in sorted(files.items())},
+            **manifest_fields,
+        )
+        return Engine(manifest, files, msgspec.json.format(msgspec.json.encode(manifest)))
+
+    def save(self, path: Path) -> None:
+        # Whoever has the old file open, or loses power now, still has a whole engine.
+        partial = path.with_name(f".{path.name}.partial")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with zipfile.ZipFile(partial, "w") as archive:
+                for name, content in {MANIFEST_NAME: self.manifest_json, **self.files}.items():
+                    archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+            partial.replace(path)
+        except OSError as error:
+            raise InputError(f"Cannot write the engine {path}: {error.strerror}.") from error
+
+    @classmethod
+    def load(cls, path: Path) -> "Engine":
+        try:
+            with zipfile.ZipFile(path) as archive:
+                if sum(member.file_size for member in archive.infolist()) > MOST_UNPACKED_BYTES:
+                    raise InputError(f"The engine {path} unpacks to over {MOST_UNPACKED_BYTES >> 30} GiB.")
+                manifest_json = archive.read(MANIFEST_NAME)
+                if msgspec.json.decode(manifest_json, type=_Version).format > FORMAT:
+                    raise InputError(f"The engine {path} was made by a newer rollsight. Upgrade this one.")
+                manifest = msgspec.json.decode(manifest_json, type=Manifest)
+                files = {name: archive.read(name) for name in manifest.checksums}
+        except OSError as error:
+            raise InputError(f"Cannot read the engine {path}: {error.strerror}.") from error
+        # zipfile reports an unknown compression, or a password, as a RuntimeError.
+        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError) as error:
+            raise InputError(f"{path} is not a whole rollsight engine: {error}.") from error
+        for name, content in files.items():
+            if sha256(content) != manifest.checksums[name]:
+                raise InputError(f"The engine {path} is damaged: {name} does not match its checksum.")
+        return cls(manifest, files, manifest_json)
