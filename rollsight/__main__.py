@@ -1,0 +1,3 @@
+from rollsight.cli import main
+
+main()

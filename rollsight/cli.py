@@ -1,0 +1,45 @@
+"""The `rollsight` command. Results go to standard output; progress, logs and errors to standard error."""
+
+import logging
+import os
+import sys
+from typing import NoReturn
+
+import typer
+
+from protocol.errors import InputError
+
+BAD_INPUT = 2
+# The rest run a thread for each core themselves, and idle BLAS threads would spin against those.
+COMMANDS_WITH_BLAS_THREADS = ("learn", "train")
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+@app.callback(invoke_without_command=True)
+def rollsight(context: typer.Context) -> None:
+    """Inspects cloth as it runs past a camera, maps every flaw and grades the roll."""
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+    elif context.invoked_subcommand not in COMMANDS_WITH_BLAS_THREADS:
+        # NumPy reads this when first imported, which no command module does before its function runs.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def main() -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    for package in ("protocol", "engines", "node", "hub", "rollsight"):
+        logging.getLogger(package).setLevel(logging.INFO)
+    try:
+        sys.exit(app(prog_name="rollsight", standalone_mode=False))
+    except InputError as error:
+        _refuse(str(error))
+    except typer.TyperException as error:
+        _refuse(error.format_message())
+    except typer.Abort:
+        _refuse("Cancelled.")
+
+
+def _refuse(cause: str) -> NoReturn:
+    print("rollsight:", " ".join(line.strip() for line in cause.splitlines()), file=sys.stderr)
+    sys.exit(BAD_INPUT)

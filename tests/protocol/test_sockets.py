@@ -1,0 +1,101 @@
+import time
+from contextlib import closing
+
+import pytest
+
+from protocol.errors import InputError
+from protocol.keys import KeyPair
+from protocol.messages import FromHub, Photo, PhotoStored, ToHub
+from protocol.sockets import MOST_FRAME_BYTES, Link, Listener, in_process
+
+HUB, NODE = KeyPair.generate(), KeyPair.generate()
+
+
+@pytest.fixture
+def enrolled():
+    return {NODE.public: "loom-1"}
+
+
+@pytest.fixture
+def listener(enrolled):
+    with closing(Listener.bind("tcp://127.0.0.1:*", ToHub, HUB, enrolled.get)) as listener:
+        yield listener
+
+
+@pytest.fixture
+def link(listener):
+    with closing(Link.connect(listener.address, FromHub, NODE, HUB.public)) as link:
+        yield link
+
+
+def pump(listener, link, until):
+    """Turns both ends until the condition holds, and returns what the listener received."""
+    received = []
+    give_up_s = time.monotonic() + 60
+    while not until(received):
+        assert time.monotonic() < give_up_s, link.trouble
+        link.receive(0.01)
+        if message := listener.receive(0.01):
+            received.append(message)
+    return received
+
+
+def deliver(listener, link, message, payload=None):
+    pump(listener, link, lambda _: link.send(message, payload))
+    return pump(listener, link, bool)[0]
+
+
+def test_the_sender_is_named_by_its_key_and_gets_the_reply(listener, link):
+    received = deliver(listener, link, Photo("abc"), b"jpeg")
+    assert (received.sender, received.message, received.payload) == ("loom-1", Photo("abc"), b"jpeg")
+    listener.reply(received, PhotoStored("abc"))
+    assert next(filter(None, (link.receive(1) for _ in range(60)))) == PhotoStored("abc")
+
+
+def test_a_stranger_is_refused_until_enrolled(listener, enrolled):
+    stranger = KeyPair.generate()
+    with closing(Link.connect(listener.address, FromHub, stranger, HUB.public)) as link:
+        assert pump(listener, link, lambda _: "does not know this key" in link.trouble) == []
+        assert not link.send(Photo("abc"))
+        enrolled[stranger.public] = "loom-2"
+        assert deliver(listener, link, Photo("abc")).sender == "loom-2"
+
+
+def test_a_listener_with_another_key_is_not_trusted(listener):
+    with closing(Link.connect(listener.address, FromHub, NODE, KeyPair.generate().public)) as link:
+        pump(listener, link, lambda _: "public key" in link.trouble)
+        assert link.connections == 0
+
+
+def test_a_bad_message_is_dropped_and_the_next_gets_through(listener, link):
+    pump(listener, link, lambda _: link.send(PhotoStored("wrong way")))
+    assert deliver(listener, link, Photo("abc")).message == Photo("abc")
+
+
+def test_an_oversized_frame_costs_only_that_connection(listener, link):
+    pump(listener, link, lambda _: link.send(Photo("huge"), bytes(MOST_FRAME_BYTES + 1)))
+    assert pump(listener, link, lambda _: link.connections == 2) == []
+    assert deliver(listener, link, Photo("abc")).message == Photo("abc")
+
+
+def test_a_link_finds_a_restarted_listener(enrolled):
+    first = Listener.bind("tcp://127.0.0.1:*", ToHub, HUB, enrolled.get)
+    with closing(Link.connect(first.address, FromHub, NODE, HUB.public)) as link:
+        deliver(first, link, Photo("before"))
+        first.close()
+        with closing(Listener.bind(first.address, ToHub, HUB, enrolled.get)) as second:
+            pump(second, link, lambda _: link.connections == 2)
+            assert deliver(second, link, Photo("after")).message == Photo("after")
+
+
+def test_a_taken_port_is_named(listener):
+    with pytest.raises(InputError, match=f"{listener.address}: Address already in use"):
+        Listener.bind(listener.address, ToHub, HUB, {}.get)
+
+
+def test_threads_need_no_keys_and_can_wake_each_other():
+    listener, link = in_process(ToHub, FromHub)
+    with closing(listener), closing(link):
+        assert deliver(listener, link, Photo("abc")).message == Photo("abc")
+        link.wake()
+        assert link.receive(3600) is None
