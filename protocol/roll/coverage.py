@@ -1,0 +1,79 @@
+"""Which cloth was inspected, and which pass over it counts."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from protocol.records import Segment, Sighting
+from protocol.roll.marks import Layout
+from protocol.roll.spans import Spans
+
+NOT_REPORTED = "no result from the camera"
+COUNT_LOST = "the odometer lost count, so an unknown length went by"
+
+
+@dataclass(frozen=True, order=True)
+class Stretch:
+    """Cloth that was not inspected."""
+
+    from_um: int
+    to_um: int
+    reason: str
+    # Those that missed it, where others did not miss it in the same way.
+    cameras: tuple[str, ...] = ()
+
+    @property
+    def description(self) -> str:
+        return f"{self.reason} (camera {', '.join(self.cameras)})" if self.cameras else self.reason
+
+
+def uninspected_stretches(layout: Layout, cameras: Sequence[str]) -> tuple[Stretch, ...]:
+    by_camera: dict[str, list[Segment]] = {camera: [] for camera in cameras}
+    for segment in layout.segments:
+        if segment.camera in by_camera:
+            by_camera[segment.camera].append(segment)
+
+    missed_by: dict[Stretch, list[str]] = defaultdict(list)
+    # A roll that names no camera was seen by none.
+    for camera, segments in (by_camera or {"": []}).items():
+        for stretch in _missed(segments, layout.length_um):
+            missed_by[stretch].append(camera)
+
+    stretches = [
+        Stretch(s.from_um, s.to_um, s.reason, tuple(names) if len(names) < len(by_camera) else ())
+        for s, names in missed_by.items()
+    ]
+    stretches += [Stretch(at_um, at_um, COUNT_LOST) for at_um in layout.count_lost_at_um]
+    return tuple(sorted(stretches))
+
+
+def _missed(segments: Sequence[Segment], length_um: int) -> list[Stretch]:
+    explained = Spans((s.from_um, s.to_um) for s in segments if s.uninspected_reason is None)
+    by_reason: dict[str, Spans] = defaultdict(Spans)
+    failures = [
+        (s.from_um, s.to_um, s.uninspected_reason) for s in segments if s.uninspected_reason is not None
+    ]
+    for from_um, to_um, reason in [*failures, (0, length_um, NOT_REPORTED)]:
+        for gap in explained.gaps(from_um, to_um):
+            by_reason[reason].add(*gap)
+        explained.add(from_um, to_um)
+    return [Stretch(*span, reason) for reason, spans in by_reason.items() for span in spans]
+
+
+def counting_sightings(segments: Sequence[Segment]) -> list[Sighting]:
+    """All but the rejected ones, and those from a second pass over cloth that was already inspected."""
+    inspected: dict[str, Spans] = defaultdict(Spans)
+    counting = []
+    for segment in segments:
+        earlier = inspected[segment.camera]
+        counting += [s for s in segment.sightings if s.counts and not _seen_before(s, segment, earlier)]
+        if segment.uninspected_reason is None:
+            earlier.add(segment.from_um, segment.to_um)
+    return counting
+
+
+def _seen_before(sighting: Sighting, segment: Segment, earlier: Spans) -> bool:
+    from_um = sighting.place.along_um
+    to_um = from_um + max(sighting.place.length_um, 1)
+    # A flaw at a frame join can lie just before its own segment. That is no second pass.
+    return segment.from_um <= from_um < segment.to_um and not earlier.gaps(from_um, to_um)

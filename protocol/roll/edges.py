@@ -1,0 +1,69 @@
+"""Where the cloth's edges lay along a roll, and so how wide it is."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from protocol.records import Segment
+
+
+class Reading(NamedTuple):
+    along_um: int
+    length_um: int
+    across_um: int
+
+
+@dataclass(frozen=True)
+class Edges:
+    left: Sequence[Reading]
+    right: Sequence[Reading]
+
+    def at(self, along_um: int) -> tuple[int, int]:
+        """The left and right edges, across from the datum."""
+        return _nearest(self.left, along_um), _nearest(self.right, along_um)
+
+    def median_width_um(self) -> int:
+        return _median(
+            r._replace(across_um=_nearest(self.right, r.along_um) - r.across_um) for r in self.left
+        )
+
+
+def measure_edges(segments: Sequence[Segment]) -> Edges | None:
+    """Each edge as the outermost camera saw it: to the others, the cloth ends where their view does."""
+    lefts = _readings_by_camera(segments, lambda segment: segment.left_um)
+    rights = _readings_by_camera(segments, lambda segment: segment.right_um)
+    if not (lefts and rights):
+        return None
+    edges = Edges(min(lefts, key=_median), max(rights, key=_median))
+    return edges if edges.median_width_um() > 0 else None
+
+
+def _readings_by_camera(
+    segments: Sequence[Segment], edge_of: Callable[[Segment], int | None]
+) -> list[list[Reading]]:
+    readings = defaultdict(list)
+    for segment in segments:
+        edge_um = edge_of(segment)
+        if edge_um is not None and segment.to_um > segment.from_um:
+            readings[segment.camera].append(
+                Reading(segment.from_um, segment.to_um - segment.from_um, edge_um)
+            )
+    return [sorted(own) for own in readings.values()]
+
+
+def _nearest(readings: Sequence[Reading], along_um: int) -> int:
+    after = bisect_right(readings, along_um, key=lambda reading: reading.along_um)
+    return readings[max(after - 1, 0)].across_um
+
+
+def _median(readings: Iterable[Reading]) -> int:
+    """Weighted by length, since one segment may be a frame and the next a metre."""
+    ordered = sorted(readings, key=lambda reading: reading.across_um)
+    remaining_um = sum(reading.length_um for reading in ordered) / 2
+    for reading in ordered:
+        remaining_um -= reading.length_um
+        if remaining_um <= 0:
+            break
+    return reading.across_um

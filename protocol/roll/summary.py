@@ -1,0 +1,79 @@
+"""All that is derived from a roll's marks and segments, in one call."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from protocol.geometry import UM_PER_M, UM_PER_MM
+from protocol.records import RollEnded, RollStarted, Segment
+from protocol.roll.coverage import Stretch, counting_sightings, uninspected_stretches
+from protocol.roll.edges import Edges, measure_edges
+from protocol.roll.grading import Cloth, Grade, grade_json, grade_roll
+from protocol.roll.joining import Defect, join
+from protocol.roll.marks import Layout, lay_out
+
+
+@dataclass(frozen=True)
+class RollSummary:
+    """Positions are along from the roll's start, and across from the machine's datum."""
+
+    started: RollStarted
+    has_ended: bool
+    length_um: int
+    # The median measured. The width that was graded on is `grade.width_um`.
+    width_um: int | None
+    edges: Edges | None
+    defects: tuple[Defect, ...]
+    uninspected: tuple[Stretch, ...]
+    grade: Grade
+
+
+def summarise(started: RollStarted, ended: RollEnded | None, segments: Iterable[Segment]) -> RollSummary:
+    """Give the segments in the order that they were made. Those of other rolls are left out."""
+    layout = lay_out(started, ended, segments)
+    edges = measure_edges(layout.segments)
+    defects = tuple(
+        replace(defect, edges_um=edges.at(defect.place.along_um)) if edges else defect
+        for defect in join(counting_sightings(layout.segments))
+    )
+    uninspected = uninspected_stretches(layout, started.cameras)
+    cloth = Cloth(
+        length_um=layout.length_um,
+        width_um=edges.median_width_um() if edges else None,
+        uninspected=uninspected,
+        length_known=ended is not None and not layout.count_lost_at_um,
+        awaited_cameras=_short_of_the_end(layout, started.cameras) if ended else (),
+    )
+    grade = grade_roll(defects, cloth, started.recipe.profile)
+    return RollSummary(
+        started, ended is not None, cloth.length_um, cloth.width_um, edges, defects, uninspected, grade
+    )
+
+
+def summary_json(summary: RollSummary) -> dict[str, Any]:
+    return {
+        "length_m": summary.length_um / UM_PER_M,
+        "defects": [_defect_json(defect) for defect in summary.defects],
+        "uninspected": [
+            {"from_m": s.from_um / UM_PER_M, "to_m": s.to_um / UM_PER_M, "reason": s.description}
+            for s in summary.uninspected
+        ],
+        "grade": grade_json(summary.grade),
+    }
+
+
+def _short_of_the_end(layout: Layout, cameras: Iterable[str]) -> list[str]:
+    arrived = {s.camera for s in layout.segments if s.from_um < s.to_um == layout.length_um}
+    return [camera for camera in cameras if camera not in arrived]
+
+
+def _defect_json(defect: Defect) -> dict[str, Any]:
+    return {
+        "class": defect.flaw_class,
+        "score": round(defect.score, 4),
+        "along_m": defect.place.along_um / UM_PER_M,
+        "across_mm": defect.place.across_um / UM_PER_MM,
+        "length_mm": defect.place.length_um / UM_PER_MM,
+        "width_mm": defect.place.width_um / UM_PER_MM,
+        "sightings": [{"frame": sighting.frame, "box": list(sighting.box)} for sighting in defect.sightings],
+    }
