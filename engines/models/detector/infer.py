@@ -1,0 +1,137 @@
+"""Stage 2: find and name the flaws in an image of any size."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib import resources
+from itertools import product
+
+import msgspec
+import numpy as np
+
+from engines.arrays import Array, Floats, Image
+from engines.bundle import Engine
+from engines.models.detector.boxes import areas, clipped, from_centres, overlaps
+from engines.models.detector.prepare import levelled, padded, resized
+from engines.models.detector.spec import GRAPH_NAME, DetectorSpec
+from engines.runtimes.onnx_runtime import Session
+from protocol.errors import InputError
+from protocol.geometry import PixelBox
+
+# Bounds the memory of a graph that would take any size.
+LARGEST_TILE = (1024, 1024)
+TILE_OVERLAP_SHARE = 0.25
+# A detector is trained on zoomed pictures, and copes with a scale that is out by this factor.
+SCALE_TOLERANCE = 1.6
+SAME_FLAW_OVERLAP = 0.45
+# Boxes that score this much still have a say in where a stronger one lies, whatever the cut-off.
+VOTING_SCORE = 0.05
+# The steps along rows and along columns that give each mirror image.
+MIRRORS = ((1, 1), (-1, -1), (1, -1), (-1, 1))
+
+
+class DetectorError(RuntimeError):
+    """The detector gave no usable answer, which is not the same as finding nothing."""
+
+
+@dataclass(frozen=True)
+class Detection:
+    flaw_class: str
+    score: float
+    box: PixelBox
+
+
+class Detector:
+    """An engine's detector. Several threads may use one at once."""
+
+    def __init__(self, engine: Engine) -> None:
+        if engine.manifest.detector is None:
+            raise InputError("This engine has no detector. Add one with `rollsight train detector --into`.")
+        self.spec = engine.manifest.detector
+        self._session = Session(engine.files[GRAPH_NAME])
+
+    def detect(self, image: Image, min_score: float | None = None) -> list[Detection]:
+        """The flaws in a grey or BGR image, strongest first, with boxes in its pixels."""
+        min_score = self.spec.min_score if min_score is None else min_score
+        views = list(self._views(image, min(min_score, VOTING_SCORE)))
+        boxes, scores, view_indexes = (np.concatenate(parts) for parts in zip(*views, strict=True))
+        boxes = clipped(boxes, *image.shape[:2])
+        detections = []
+        for name, class_scores in zip(self.spec.classes, scores.T, strict=True):
+            voters = (class_scores >= min(min_score, VOTING_SCORE)) & (areas(boxes) > 0)
+            flaws = _vote(boxes[voters], class_scores[voters], view_indexes[voters], self.spec.mirrors)
+            detections += [Detection(name, score, box) for score, box in flaws if score >= min_score]
+        return sorted(detections, key=lambda detection: -detection.score)
+
+    def _views(self, image: Image, least_score: float) -> Iterator[tuple[Array, Array, Array]]:
+        """For each run of the graph: boxes (n, 4) in the image, scores (n, classes), and which mirror (n,)."""
+        tile_rows, tile_columns = self.spec.fixed_shape or LARGEST_TILE
+        for scale in _scales(image.shape[0], image.shape[1], self.spec):
+            picture = resized(image, scale, self.spec.channels)
+            rows, columns = picture.shape[:2]
+            to_image = np.tile([image.shape[1] / columns, image.shape[0] / rows], 2)
+            for top, left in product(_tile_starts(rows, tile_rows), _tile_starts(columns, tile_columns)):
+                tile = levelled(picture[top : top + tile_rows, left : left + tile_columns], self.spec)
+                for mirror in range(self.spec.mirrors):
+                    boxes, scores = self._run(tile, *MIRRORS[mirror])
+                    kept = scores.max(axis=1) >= least_score
+                    in_image = (boxes[kept] + [left, top, left, top]) * to_image
+                    yield in_image, scores[kept], np.full(len(in_image), mirror)
+
+    def _run(self, tile: Floats, row_step: int, column_step: int) -> tuple[Array, Array]:
+        """Boxes (n, 4) in the tile, and scores (n, classes), from one mirror image of it."""
+        output = self._session(padded(tile[::row_step, ::column_step], self.spec))[0][0]
+        if not np.isfinite(output).all():
+            raise DetectorError("the detector's output is not finite")
+        if self.spec.layout == "yolov5":
+            table, scores = output, output[:, 5:] * output[:, 4:5]
+        else:
+            table, scores = output.T, output.T[:, 4:]
+        mirrored = [column_step < 0, row_step < 0]
+        centres = np.where(mirrored, np.array(tile.shape[1::-1]) - table[:, :2], table[:, :2])
+        return from_centres(centres, table[:, 2:4]), scores
+
+
+def _scales(rows: int, columns: int, spec: DetectorSpec) -> list[float]:
+    """The scale that it was trained at; and for a much larger image, one that shows large flaws whole."""
+    if spec.fixed_shape is None:
+        whole = spec.side_px / max(rows, columns)
+    else:
+        whole = min(spec.fixed_shape[0] / rows, spec.fixed_shape[1] / columns)
+        if 1 / SCALE_TOLERANCE <= whole / spec.scale <= SCALE_TOLERANCE:
+            return [whole]
+    return [spec.scale, whole] if whole < spec.scale / SCALE_TOLERANCE else [spec.scale]
+
+
+def _tile_starts(length_px: int, tile_px: int) -> list[int]:
+    spare_px = max(0, length_px - tile_px)
+    count = 1 + math.ceil(spare_px / (tile_px * (1 - TILE_OVERLAP_SHARE)))
+    return [round(start) for start in np.linspace(0, spare_px, count)]
+
+
+def _vote(boxes: Array, scores: Array, mirrors: Array, mirror_count: int) -> Iterator[tuple[float, PixelBox]]:
+    """One box for each cluster: its members' weighted mean, scored by the mean of each mirror's best."""
+    waiting = np.argsort(-scores, kind="stable")
+    while len(waiting):
+        same_flaw = overlaps(boxes[waiting[:1]], boxes[waiting])[0] >= SAME_FLAW_OVERLAP
+        same_flaw[0] = True
+        members, waiting = waiting[same_flaw], waiting[~same_flaw]
+        best = np.zeros(mirror_count)
+        np.maximum.at(best, mirrors[members], scores[members])
+        mean_box = np.average(boxes[members], axis=0, weights=scores[members].astype(float) ** 2 + 1e-12)
+        x0, y0 = (int(edge) for edge in np.minimum(mean_box[:2].round(), np.ceil(mean_box[2:]) - 1))
+        x1, y1 = (int(edge) for edge in mean_box[2:].round())
+        yield float(best.mean()), PixelBox(x0, y0, max(x1, x0 + 1), max(y1, y0 + 1))
+
+
+def with_detector(engine: Engine, graph: bytes, spec: DetectorSpec, step: str) -> Engine:
+    """The engine with this detector in place of any that it had, and without that one's figures."""
+    accuracy = {name: value for name, value in engine.manifest.accuracy.items() if "detector" not in name}
+    return engine.changed(step, {GRAPH_NAME: graph}, detector=spec, accuracy=accuracy)
+
+
+def with_starter_detector(engine: Engine) -> Engine:
+    """The engine with the detector that ships in the package, which knows only generated cloth."""
+    starters = resources.files("engines") / "starters"
+    spec = msgspec.json.decode((starters / "detector.json").read_bytes(), type=DetectorSpec)
+    return with_detector(engine, (starters / GRAPH_NAME).read_bytes(), spec, "starter detector")
