@@ -1,8 +1,10 @@
 """What all torch training shares: a schedule driven by minutes or steps, progress, and ONNX export."""
 
+import ctypes
 import io
 import logging
 import math
+import platform
 import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -72,6 +74,14 @@ def adamw(rates: Mapping[nn.Module, float], weight_decay: float = 0.05) -> torch
     return torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
 
 
+def _keep_freed_memory() -> None:
+    """glibc hands each large tensor back to the kernel and faults it in again, which costs a fifth of a step."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        for setting in (trim_threshold, mmap_threshold):
+            ctypes.CDLL(None).mallopt(setting, 1 << 30)
+
+
 def fit(
     network: nn.Module,
     optimiser: torch.optim.Optimizer,
@@ -86,6 +96,7 @@ def fit(
     recent_losses: list[float] = []
     reported_s = time.monotonic()
     steps = 0
+    _keep_freed_memory()
     network.train()
     for steps, progress in enumerate(budget.progress(), start=1):
         for group, peak_rate in zip(optimiser.param_groups, peak_rates, strict=True):

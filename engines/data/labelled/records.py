@@ -1,0 +1,92 @@
+"""What every reader of labelled images returns."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from engines.arrays import Array
+from engines.vision.images import is_image_name
+from protocol.errors import InputError
+
+Part = Literal["train", "valid", "test"]
+
+PART_WORDS: dict[str, Part] = {
+    "train": "train",
+    "training": "train",
+    "learn": "train",
+    "val": "valid",
+    "valid": "valid",
+    "validation": "valid",
+    "test": "test",
+}
+
+
+class Label(NamedTuple):
+    flaw_class: str
+    # x0, y0, x1, y1 as shares of the upright image's width and height. None if only the image is labelled.
+    box: tuple[float, float, float, float] | None
+
+
+@dataclass(frozen=True)
+class LabelledImage:
+    path: Path
+    # Empty for flawless material.
+    labels: tuple[Label, ...]
+    # None in a set that is not split.
+    part: Part | None
+
+    @property
+    def photograph(self) -> str:
+        """The same for all of Roboflow's altered copies of one photograph."""
+        return self.path.name.partition(".rf.")[0] if ".rf." in self.path.name else str(self.path)
+
+    def located(self, rows: int, columns: int) -> tuple[list[str], Array]:
+        """The classes of the flaws that have a box, and those boxes (n, 4) in pixels."""
+        boxed = [label for label in self.labels if label.box is not None]
+        shares = np.array([label.box for label in boxed], float).reshape(-1, 4)
+        return [label.flaw_class for label in boxed], shares * [columns, rows, columns, rows]
+
+
+@dataclass(frozen=True)
+class LabelledSet:
+    classes: tuple[str, ...]
+    images: tuple[LabelledImage, ...]
+
+    def of_parts(self, *parts: Part | None) -> tuple[LabelledImage, ...]:
+        return tuple(image for image in self.images if image.part in parts)
+
+
+def part_named_in(names: Iterable[str]) -> Part | None:
+    """The part that the first of these names to name one does, as `obj_train_data` and `val2017` do."""
+    words = (word for name in names for word in re.findall("[a-z]+", name.lower()))
+    return next((PART_WORDS[word] for word in words if word in PART_WORDS), None)
+
+
+def images_under(folder: Path) -> list[Path]:
+    """Every image at any depth, but for those in hidden folders."""
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if is_image_name(path) and not any(name.startswith(".") for name in path.relative_to(folder).parts)
+    )
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+
+
+def box_within_image(edges: Array, where: str) -> tuple[float, float, float, float]:
+    """x0, y0, x1, y1 as shares, trimmed to the image, since labelling tools let a box hang over its edge."""
+    x0, y0, x1, y1 = (float(edge) for edge in edges.clip(0, 1))
+    if not (x0 < x1 and y0 < y1):
+        raise InputError(f"{where}: the box is empty, or lies outside the image.")
+    return x0, y0, x1, y1
