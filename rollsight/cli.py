@@ -8,12 +8,17 @@ from typing import NoReturn
 import typer
 
 from protocol.errors import InputError
+from rollsight.commands import demo, inspect, node, worker
 
 BAD_INPUT = 2
 # The rest run a thread for each core themselves, and idle BLAS threads would spin against those.
 COMMANDS_WITH_BLAS_THREADS = ("learn", "train")
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(demo.demo)
+app.command()(inspect.inspect)
+app.command()(node.node)
+app.command()(worker.worker)
 
 
 @app.callback(invoke_without_command=True)

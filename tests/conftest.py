@@ -14,3 +14,20 @@ def real_data():
     if not folder.is_dir():
         pytest.skip(f"no real images at {folder}: set ROLLSIGHT_DATA")
     return folder
+
+
+@pytest.fixture(scope="session")
+def quick_web():
+    """Makes generated webs of the article that `quick_engine` knows."""
+    from engines.data.web import GeneratedWeb
+
+    return lambda flaws_per_frame=0.0: GeneratedWeb(7, "plain", 768, 256, flaws_per_frame)
+
+
+@pytest.fixture(scope="session")
+def quick_engine(quick_web):
+    """Learned at 0.25 mm a pixel, with no second look, from frames that no test inspects."""
+    from engines.learn import learn
+
+    frames = [(str(index), quick_web().frame(index)[0]) for index in range(10_000, 10_800, 50)]
+    return learn(frames, 0.25, second_look=False, quick=True, progress=lambda _: None).engine

@@ -1,0 +1,91 @@
+"""The pool's job: one frame, from its file or camera to stage 1's result. Frames do not meet here."""
+
+import logging
+from concurrent.futures import Future
+from dataclasses import dataclass
+
+from engines.arrays import Image
+from engines.vision.cascade import FirstStage, Region
+from engines.vision.images import ImageError
+from node.continuity import Cloth, fingerprint
+from node.dispatch import Dispatcher
+from node.photos import cut_photo
+from node.sources.frame import Frame
+from protocol.geometry import PixelBox
+from protocol.messages import Examined
+from protocol.recipe import Recipe
+
+log = logging.getLogger(__name__)
+
+# A flaw this near the last frame's end may have been cut short there, so it is sighted again.
+REVISITED_ROWS_PX = 16
+BOOKKEEPING_BYTES = 2048
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A recipe, ready to run."""
+
+    recipe: Recipe
+    stage: FirstStage
+
+
+@dataclass(frozen=True)
+class Flag:
+    region: Region
+    # The region's box with rows counted along the roll, from the first row that no earlier frame showed.
+    box_on_stretch: PixelBox
+    photo: Image
+    answer: Future[Examined]
+
+
+@dataclass(frozen=True)
+class Screening:
+    """All that is kept of a frame once its pixels are freed."""
+
+    frame_name: str
+    new_rows_px: int
+    uninspected_reason: str | None
+    cloth: Cloth | None = None
+    flags: tuple[Flag, ...] = ()
+
+    @property
+    def size_bytes(self) -> int:
+        flag_bytes = sum(flag.region.crop.nbytes + flag.photo.nbytes for flag in self.flags)
+        return BOOKKEEPING_BYTES + flag_bytes + (self.cloth.fingerprint.nbytes if self.cloth else 0)
+
+
+def screen(frame: Frame, usual_shape: tuple[int, ...], setup: Setup, dispatcher: Dispatcher) -> Screening:
+    """Never raises: a frame that cannot be screened, for whatever cause, is uninspected."""
+    rows_px, width_px = usual_shape[:2]
+    try:
+        image = frame.load()
+        if image.shape[:2] == (rows_px, width_px):
+            return _screened(frame, image, setup, dispatcher)
+        reason = (
+            f"wrong-sized frame: {frame.name} is {image.shape[1]} x {image.shape[0]} px, "
+            f"where the roll's frames are {width_px} x {rows_px} px"
+        )
+    except ImageError as error:
+        reason = f"unreadable frame: {str(error).rstrip('.')}"
+    except Exception as error:
+        reason = f"screening failed: {error!r}"
+        log.error("%s: %s", frame.name, reason)
+    return Screening(frame.name, rows_px - frame.overlap_px, reason)
+
+
+def _screened(frame: Frame, image: Image, setup: Setup, dispatcher: Dispatcher) -> Screening:
+    rows_px = image.shape[0]
+    screened = setup.stage.screen(image)
+    flags = []
+    for region in screened.regions:
+        x0, y0, x1, y1 = region.box
+        box = PixelBox(x0, rows_px - y1, x1, rows_px - y0) if frame.rows_reversed else region.box
+        if box.y1 > frame.overlap_px - REVISITED_ROWS_PX:
+            answer = dispatcher.ask(setup.recipe.engine_id, region.crop, region.focus)
+            flags.append(Flag(region, box.moved(0, -frame.overlap_px), cut_photo(image, region.box), answer))
+    cloth = None
+    if screened.uninspected_reason is None:
+        cloth = Cloth(screened.left_px, screened.right_px, screened.shade, fingerprint(image))
+    reason = screened.uninspected_reason or frame.doubt
+    return Screening(frame.name, rows_px - frame.overlap_px, reason, cloth, tuple(flags))

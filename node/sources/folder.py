@@ -1,0 +1,49 @@
+"""Image files, laid end to end as one roll."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from threading import Event
+
+from engines.vision.images import ImageError, read_image
+from node.sources.frame import Frame, Roll
+
+# The usual size is the first to lead every other by this many files.
+DECISIVE_LEAD = 3
+
+
+class FolderSource:
+    live = False
+    simulated = False
+
+    def __init__(self, number: str, files: Sequence[Path]) -> None:
+        self._number = number
+        self._files = files
+        self.shape = _usual_shape(files)
+
+    def rolls(self, stopping: Event) -> Iterator[Roll]:
+        yield Roll(self._number, (Frame(file.name, partial(read_image, file)) for file in self._files))
+
+
+def spread(count: int) -> list[int]:
+    """Every index below `count`, ordered so that any first few are evenly spread: 0, 4, 2, 6, 1..."""
+    bits = count.bit_length()
+    return sorted(range(count), key=lambda index: f"{index:0{bits}b}"[::-1])
+
+
+def _usual_shape(files: Sequence[Path]) -> tuple[int, ...]:
+    votes = Counter[tuple[int, ...]]()
+    errors = []
+    for index in spread(len(files)):
+        try:
+            votes[read_image(files[index]).shape] += 1
+        except ImageError as error:
+            errors.append(str(error))
+            continue
+        most, next_most, *_ = *sorted(votes.values(), reverse=True), 0
+        if most - next_most >= DECISIVE_LEAD:
+            break
+    if not votes:
+        raise ImageError(errors[0] if len(files) == 1 else f"No image can be read. {errors[0]}")
+    return votes.most_common(1)[0][0]

@@ -1,0 +1,39 @@
+"""What every source gives the pipeline: rolls of frames, each saying how it follows the last."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from threading import Event
+from typing import Protocol
+
+from engines.arrays import Image
+
+
+@dataclass(frozen=True)
+class Frame:
+    name: str
+    # Called once, on one of the pool's threads. Whatever it raises makes the frame uninspected.
+    load: Callable[[], Image]
+    # How many of its rows show cloth that earlier frames have shown. With none, it abuts the last.
+    overlap_px: int = 0
+    # True if new cloth enters at the top. Pixels are never flipped, as that would mirror a twill.
+    rows_reversed: bool = False
+    # Why its stretch cannot count as inspected, however good the picture is.
+    doubt: str | None = None
+
+
+@dataclass(frozen=True)
+class Roll:
+    number: str
+    frames: Iterator[Frame]
+
+
+class Source(Protocol):
+    # Of its usual frame. A frame with other rows or columns is wrong-sized.
+    shape: tuple[int, ...]
+    # Live cloth does not wait: what the node has no room for is shed as uninspected.
+    live: bool
+    simulated: bool
+
+    def rolls(self, stopping: Event) -> Iterator[Roll]:
+        """A source that waits for frames stops waiting when `stopping` is set."""
+        ...

@@ -1,0 +1,72 @@
+"""One roll through the node's own pipeline and worker, in one process and with no hub."""
+
+import math
+import time
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Event
+
+from engines.bundle import Engine
+from engines.vision.cascade import FirstStage, SecondStage
+from node.dispatch import Dispatcher
+from node.pipeline import Pipeline
+from node.recorder import Camera, Recorder
+from node.screening import Setup
+from node.sources.frame import Source
+from node.threads import in_background
+from node.worker import Worker
+from protocol.geometry import UM_PER_M
+from protocol.messages import Examine, Examined
+from protocol.recipe import Recipe
+from protocol.records import Record, RollEnded, RollStarted, Segment
+from protocol.sockets import in_process
+
+# Files can wait, and a worker in this process is slow only when the whole machine is.
+WORKER_TIMEOUT_S = 300.0
+
+
+@dataclass(frozen=True)
+class InspectedRoll:
+    started: RollStarted
+    ended: RollEnded
+    segments: list[Segment]
+    frames: int
+    megapixels: float
+    seconds: float
+
+
+def inspect_roll(
+    source: Source,
+    engine: Engine,
+    recipe: Recipe,
+    mm_per_px: float,
+    photo_folder: Path | None = None,
+    progress: Callable[[float], None] = lambda metres: None,
+) -> InspectedRoll:
+    """Photos go to `photo_folder` as they are made, named by their hashes. Without one, none are made."""
+    records: list[Record] = []
+
+    def write(record: Record, photos: Mapping[str, bytes]) -> None:
+        records.append(record)
+        if photo_folder is not None:
+            for name, jpeg in photos.items():
+                (photo_folder / name).write_bytes(jpeg)
+        progress(recorder.odometer_um / UM_PER_M)
+
+    setup = Setup(recipe, FirstStage(engine, recipe.sensitivity, mm_per_px))
+    second_stage = SecondStage(engine)
+    recorder = Recorder(Camera("camera", mm_per_px), 0, write, with_photos=photo_folder is not None)
+    listener, link = in_process(Examine, Examined)
+    worker, dispatcher = Worker(listener, lambda _: second_stage), Dispatcher(link, WORKER_TIMEOUT_S)
+    failed = Event()
+    started_s = time.perf_counter()
+    with closing(listener), closing(link), in_background(worker, failed), in_background(dispatcher, failed):
+        Pipeline(source, lambda: setup, dispatcher, recorder, failed).run()
+    seconds = time.perf_counter() - started_s
+    [started] = (record for record in records if isinstance(record, RollStarted))
+    [ended] = (record for record in records if isinstance(record, RollEnded))
+    segments = [record for record in records if isinstance(record, Segment)]
+    megapixels = recorder.frames * math.prod(source.shape[:2]) / 1e6
+    return InspectedRoll(started, ended, segments, recorder.frames, megapixels, seconds)

@@ -1,0 +1,58 @@
+"""Stage 2 as a service. It keeps nothing about nodes or rolls, so any worker can answer any request."""
+
+import logging
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+
+import numpy as np
+
+from engines.vision.cascade import SecondStage
+from node.threads import usable_cores
+from protocol.messages import Examine, Examined
+from protocol.sockets import Listener, Received
+
+log = logging.getLogger(__name__)
+
+# Beyond this, requests wait in the socket, where each node has a bounded queue and an equal turn.
+MOST_REQUESTS_IN_HAND = 32
+TICK_S = 0.5
+
+
+class Worker:
+    def __init__(self, listener: Listener[Examine], stage_for: Callable[[str], SecondStage]) -> None:
+        """`stage_for` takes an engine's id, and is called from several threads."""
+        self._listener = listener
+        self._stage_for = stage_for
+        self._stopped = False
+        self._last_error = ""
+
+    def run(self) -> None:
+        in_hand: dict[Future[Examined], Received[Examine]] = {}
+        with ThreadPoolExecutor(usable_cores(), "examine") as pool:
+            while not self._stopped:
+                if len(in_hand) >= MOST_REQUESTS_IN_HAND:
+                    wait(in_hand, TICK_S, FIRST_COMPLETED)
+                elif request := self._listener.receive(TICK_S):
+                    answer = pool.submit(self._examine, request.message, request.payload)
+                    answer.add_done_callback(lambda _: self._listener.wake())
+                    in_hand[answer] = request
+                for answer in [answer for answer in in_hand if answer.done()]:
+                    self._listener.reply(in_hand.pop(answer), answer.result())
+            pool.shutdown(cancel_futures=True)
+
+    def stop(self) -> None:
+        self._stopped = True
+        self._listener.wake()
+
+    def _examine(self, request: Examine, pixels: memoryview) -> Examined:
+        try:
+            crop = np.frombuffer(pixels, np.uint8).reshape(request.shape)
+            [finding] = self._stage_for(request.engine_id).examine([(crop, request.focus)])
+        # Whatever went wrong with one crop, its node must hear of it and the rest must be served.
+        except Exception as error:
+            cause = str(error) or type(error).__name__
+            if cause != self._last_error:
+                log.error("Cannot examine a region: %s", cause)
+            self._last_error = cause
+            return Examined(request.request_id, None, cause)
+        return Examined(request.request_id, finding)

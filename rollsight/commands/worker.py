@@ -1,0 +1,18 @@
+"""`rollsight worker`: stage 2 as a service."""
+
+from rollsight.commands.node import ConfigOption, PrintKeyOption
+from rollsight.signals import stop_on_signals
+
+
+def worker(config: ConfigOption, print_key: PrintKeyOption = False) -> None:
+    """Examines the regions that nodes flag."""
+    stopping = stop_on_signals()
+    from node.services import run_worker
+    from node.settings import WorkerSettings
+    from protocol.config import load_config
+
+    settings = load_config(config, WorkerSettings)
+    if print_key:
+        print(settings.keys().public)
+    else:
+        run_worker(settings, stopping, lambda address: print("worker", address, flush=True))

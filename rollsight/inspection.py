@@ -1,0 +1,98 @@
+"""Wires `rollsight inspect`: files in, and a summary, JSON or a report out."""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+from engines.bundle import Engine
+from engines.references import prove
+from hub.reports.text import describe_defects, describe_grade
+from node.sources import open_files
+from node.standalone import InspectedRoll, inspect_roll
+from protocol.errors import InputError
+from protocol.recipe import Recipe, Sensitivity
+from protocol.roll.profile import Profile
+from protocol.roll.summary import RollSummary, summarise, summary_json
+from rollsight.self_taught import learn_from_source
+
+
+def run_inspection(
+    path: Path,
+    engine_path: Path | None,
+    mm_per_px: float,
+    sensitivity: Sensitivity,
+    profile: Profile,
+    out: Path | None,
+    *,
+    as_json: bool,
+) -> None:
+    source = open_files(path)
+    if out is not None:
+        _check_can_write(out)
+    if engine_path is None:
+        engine = learn_from_source(
+            path, source.shape, mm_per_px, second_look=sensitivity.second_look_percent > 0
+        )
+    else:
+        engine = Engine.load(engine_path)
+        prove(engine)
+    recipe = Recipe(engine_path.stem if engine_path else "self-taught", 1, engine.id, sensitivity, profile)
+    with tempfile.TemporaryDirectory(prefix="rollsight-photos-") as folder:
+        photos = Path(folder)
+        roll = inspect_roll(source, engine, recipe, mm_per_px, photos if out else None, _show_progress)
+        _show_progress(None)
+        summary = summarise(roll.started, roll.ended, roll.segments)
+        if out is not None:
+            from hub.reports.folder import write_report
+
+            page = write_report(out, summary, roll.started.number, lambda name: (photos / name).read_bytes())
+            print(f"The roll's map is in {page}", file=sys.stderr)
+    if as_json:
+        effort = {
+            "frames": roll.frames,
+            "megapixels": round(roll.megapixels, 3),
+            "seconds": round(roll.seconds, 4),
+        }
+        print(json.dumps(effort | summary_json(summary)))
+    else:
+        print(*_in_words(roll, summary), sep="\n")
+
+
+def _check_can_write(out: Path) -> None:
+    """Better to hear of it now than after a long roll."""
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=out).close()
+    except OSError as error:
+        raise InputError(f"Cannot write the report to {out}: {error.strerror}.") from error
+
+
+def _show_progress(metres: float | None) -> None:
+    """On a terminal, one line that overwrites itself. None clears it."""
+    if sys.stderr.isatty():
+        print(
+            "\r\x1b[K",
+            "" if metres is None else f"{metres:.1f} m",
+            sep="",
+            end="",
+            file=sys.stderr,
+            flush=True,
+        )
+
+
+def _in_words(roll: InspectedRoll, summary: RollSummary) -> list[str]:
+    scale = roll.started.recipe.profile.scale
+    width = f" by {scale.across(summary.width_um)}" if summary.width_um else ""
+    return [
+        f"{roll.started.number}: {scale.along(summary.length_um)}{width}",
+        f"Frames: {roll.frames} in {roll.seconds:.1f} s, at {roll.megapixels / roll.seconds:.0f} Mpx/s",
+        f"Defects: {len(summary.defects)}",
+        *describe_defects(summary.defects, summary.grade, scale),
+        f"Uninspected stretches: {len(summary.uninspected)}",
+        *(
+            f"{scale.along(stretch.from_um):>11} to {scale.along(stretch.to_um)}  {stretch.description}"
+            for stretch in summary.uninspected
+        ),
+        *describe_grade(summary.grade, scale),
+    ]

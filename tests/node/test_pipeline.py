@@ -1,0 +1,160 @@
+"""The threads, the order and the backlog, with a stage 1 that flags whatever is white."""
+
+from concurrent.futures import Future
+from functools import partial
+from threading import Event, Thread
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from engines.vision.cascade import Outcome
+from node.pipeline import OVERLOADED, Pipeline
+from node.recorder import Camera, Recorder
+from node.screening import Setup
+from node.sources.frame import Frame, Roll
+from node.threads import usable_cores
+from protocol.geometry import PixelBox
+from protocol.messages import Examined, Finding
+from protocol.recipe import Recipe
+from protocol.records import RollEnded, RollStarted, Segment
+from tests.waiting import eventually
+
+SHAPE = (100, 300)
+FRAME_UM = 100_000
+
+
+class WhiteSpots:
+    def screen(self, image):
+        rows, columns = np.nonzero(image == 255)
+        boxes = [PixelBox(x, y, x + 1, y + 1) for y, x in zip(rows.tolist(), columns.tolist(), strict=True)]
+        regions = [SimpleNamespace(box=box, focus=box, crop=image[:4], score=1.0) for box in boxes]
+        return SimpleNamespace(uninspected_reason=None, left_px=0, right_px=300, shade=99.0, regions=regions)
+
+    def decide(self, region, finding):
+        outcome = Outcome.DEFECT if finding else Outcome.UNINSPECTED
+        return SimpleNamespace(outcome=outcome, flaw_class="hole", score=region.score)
+
+
+def picture(index, spot_row=None):
+    image = np.random.default_rng(index).integers(0, 200, SHAPE, np.uint8)
+    if spot_row is not None:
+        image[spot_row, 50] = 255
+    return image
+
+
+def frame(index, spot_row=None, **how_it_follows):
+    return Frame(str(index), partial(picture, index, spot_row), **how_it_follows)
+
+
+def setup(version=1):
+    return Setup(Recipe("article", version, "engine"), WhiteSpots())
+
+
+def run(*rolls, live=False, next_setup=setup, answer=Examined(0, Finding()), stopping=None):  # noqa: B008
+    records, answered = [], Future()
+    answered.set_result(answer)
+    source = SimpleNamespace(
+        shape=SHAPE, live=live, simulated=False, rolls=lambda _: (Roll("R", iter(frames)) for frames in rolls)
+    )
+    recorder = Recorder(Camera("top", 1.0), 1, lambda record, _: records.append(record))
+    dispatcher = SimpleNamespace(ask=lambda *_: answered, hurry=lambda _: None)
+    Pipeline(source, next_setup, dispatcher, recorder, stopping or Event(), backlog_bytes=0).run()
+    return records
+
+
+def segments(records):
+    return [record for record in records if isinstance(record, Segment)]
+
+
+def places_um(records):
+    return [sighting.place.along_um for segment in segments(records) for sighting in segment.sightings]
+
+
+def uninspected(records):
+    return [(s.from_um, s.to_um, s.uninspected_reason) for s in segments(records) if s.uninspected_reason]
+
+
+def test_results_are_recorded_in_order_and_cover_the_roll_once():
+    records = run([frame(index, spot_row=7 if index % 10 == 0 else None) for index in range(200)])
+    assert places_um(records) == [index * FRAME_UM + 7000 for index in range(0, 200, 10)]
+    ends_um = [segment.to_um for segment in segments(records)]
+    assert [segment.from_um for segment in segments(records)] == [0, *ends_um[:-1]]
+    assert ends_um[-1] == records[-1].at_um == 200 * FRAME_UM
+
+
+@pytest.mark.parametrize("reverse", [False, True], ids=["cloth-moves-up", "cloth-moves-down"])
+def test_a_flaw_in_the_overlap_counts_once(reverse):
+    def view(index, spot_row, overlap_px):
+        row = 99 - spot_row if reverse else spot_row
+        return frame(index, row, overlap_px=overlap_px, rows_reversed=reverse)
+
+    records = run([view(0, 60, 0), view(1, 20, 60), view(2, 90, 60)])
+    assert places_um(records) == [60_000, 170_000]
+    assert records[-1].at_um == 180_000
+
+
+def test_any_exception_costs_one_frame():
+    records = run([frame(0), Frame("bad", lambda: 1 / 0), frame(2, spot_row=0)])
+    [(from_um, to_um, reason)] = uninspected(records)
+    assert (from_um, to_um, places_um(records)) == (FRAME_UM, 2 * FRAME_UM, [2 * FRAME_UM])
+    assert "ZeroDivisionError" in reason
+
+
+def test_a_region_with_no_answer_makes_its_frame_uninspected():
+    records = run([frame(0), frame(1, spot_row=5), frame(2)], answer=Examined(0, None, "worker gone"))
+    assert uninspected(records) == [(FRAME_UM, 2 * FRAME_UM, "no answer from stage 2: worker gone")]
+
+
+def stalled_frames(count, released, taken):
+    def load(index):
+        released.wait()
+        return picture(index)
+
+    for index in range(count):
+        taken.append(index)
+        yield Frame(str(index), partial(load, index))
+    released.set()
+
+
+def test_a_live_source_sheds_what_has_no_room():
+    records = run(stalled_frames(500, Event(), []), live=True)
+    assert uninspected(records) == [((usable_cores() + 1) * FRAME_UM, 500 * FRAME_UM, OVERLOADED)]
+
+
+def test_files_wait_for_room():
+    released, taken, records = Event(), [], []
+    thread = Thread(target=lambda: records.extend(run(stalled_frames(500, released, taken))))
+    thread.start()
+    eventually(lambda: len(taken) > usable_cores() + 1)
+    thread.join(0.3)
+    taken_while_stalled = len(taken)
+    released.set()
+    thread.join()
+    assert taken_while_stalled == usable_cores() + 2
+    assert (uninspected(records), records[-1].at_um) == ([], 500 * FRAME_UM)
+
+
+def test_a_recipe_is_awaited_and_changes_only_between_rolls():
+    setups = iter([None, setup(1), setup(2)])
+    records = run([frame(0), frame(1)], [frame(2)], next_setup=lambda: next(setups))
+    starts = [(record.at_um, record.recipe.version) for record in records if isinstance(record, RollStarted)]
+    assert starts == [(0, 1), (2 * FRAME_UM, 2)]
+
+
+def test_a_stop_does_not_end_the_roll_as_if_it_were_whole():
+    stopping = Event()
+
+    def frames():
+        yield frame(0)
+        stopping.set()
+        yield frame(1)
+
+    records = run(frames(), stopping=stopping)
+    assert segments(records)[-1].to_um == FRAME_UM
+    assert not any(isinstance(record, RollEnded) for record in records)
+
+
+def test_a_source_that_fails_is_not_taken_for_one_that_ended():
+    with pytest.raises(ZeroDivisionError):
+        run(frame(index // index) for index in (1, 0))
