@@ -51,6 +51,12 @@ class Engine:
         )
         return Engine(manifest, files, msgspec.json.format(msgspec.json.encode(manifest)))
 
+    def without(self, name: str) -> "Engine":
+        """A copy that lacks this file once it is next changed."""
+        return Engine(
+            self.manifest, {key: self.files[key] for key in self.files if key != name}, self.manifest_json
+        )
+
     def save(self, path: Path) -> None:
         # Whoever has the old file open, or loses power now, still has a whole engine.
         partial = path.with_name(f".{path.name}.partial")

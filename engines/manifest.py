@@ -1,5 +1,7 @@
 """An engine's contract: its stages, and all that is needed to run them the same way anywhere."""
 
+import math
+
 from msgspec import Struct
 
 from engines.models.detector.spec import DetectorSpec
@@ -7,10 +9,62 @@ from engines.models.detector.spec import DetectorSpec
 FORMAT = 1
 
 
+class Tail(Struct, frozen=True):
+    """How good cloth's highest raw scores thin out: exponentially, above `anchor`."""
+
+    anchor: float = 0.0
+    scale: float = 1.0
+    peaks_per_mpx: float = 1.0
+
+    @property
+    def zero(self) -> float:
+        """The raw score that good cloth reaches once a megapixel."""
+        return self.anchor + self.scale * math.log(self.peaks_per_mpx)
+
+
+class Look(Struct, frozen=True):
+    """What the article looked like when it was learned."""
+
+    # The mean grey level, 0 to 255.
+    level: float
+    # The spread of the cloth's unevenness, as a fraction of its brightness.
+    grain: float
+    # The change between nearby pixels, along and across, over the brightness, where the lens is softest.
+    sharpness: tuple[float, float]
+    selvedge_px: int
+    # The departures of broad shade and of colour, as log ratios, that are plainly flaws.
+    shade_limit: float | None = None
+    colour_limit: float | None = None
+
+
+class ScreenerSpec(Struct, frozen=True):
+    """Stage 1. Its graph maps an evened float32 (1, 1, H, W) picture to (1, 1, H/8, W/8) raw scores."""
+
+    look: Look
+    # None if it was not given: the engine is then taken to suit any camera as it is.
+    mm_per_px: float | None = None
+    # How far from a pixel the graph looks.
+    reach_px: int = 160
+    tail: Tail = Tail()
+    # (percent of good cloth's blocks, the score that they exceed), in rising percent.
+    block_scores: tuple[tuple[float, float], ...] = ()
+
+
+class SecondLookSpec(Struct, frozen=True):
+    weights_sha256: str
+    # Stage 2's raw score is the screener's score plus this many times the oddness.
+    oddness_weight: float = 1.0
+    tail: Tail = Tail()
+
+
 class Manifest(Struct, frozen=True):
     # How it was made, a line for each step.
     origin: tuple[str, ...] = ()
+    screener: ScreenerSpec | None = None
+    second_look: SecondLookSpec | None = None
     detector: DetectorSpec | None = None
+    # What each stage answered, for each reference image, where the engine was made.
+    references: dict[str, tuple[float, ...]] = {}
     # Figures measured when it was made, by name.
     accuracy: dict[str, float] = {}
     # The SHA-256 of every other file in the engine.

@@ -8,7 +8,7 @@ from typing import NoReturn
 import typer
 
 from protocol.errors import InputError
-from rollsight.commands import demo, inspect, node, worker
+from rollsight.commands import demo, grade, hub, inspect, learn, node, predict, worker
 
 BAD_INPUT = 2
 # The rest run a thread for each core themselves, and idle BLAS threads would spin against those.
@@ -16,9 +16,13 @@ COMMANDS_WITH_BLAS_THREADS = ("learn", "train")
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(demo.demo)
+app.command()(learn.learn)
 app.command()(inspect.inspect)
+app.command()(predict.predict)
 app.command()(node.node)
 app.command()(worker.worker)
+app.command()(grade.grade)
+app.add_typer(hub.app, name="hub")
 
 
 @app.callback(invoke_without_command=True)

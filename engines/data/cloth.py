@@ -87,7 +87,7 @@ def random_article(rng: Rng, kind: str) -> Article:
     repeat = tiled[2 * rows : 3 * rows, 2 * columns : 3 * columns]
     # A weave finer than the lens can show fades.
     contrast = min(log_uniform(rng, 0.05, 0.3), 1.5 * float(repeat.std() / repeat.mean()) + 0.02)
-    grain = contrast * log_uniform(rng, 0.06, 0.45) + 0.004
+    grain = contrast * log_uniform(rng, 0.12, 0.7) + 0.008
     along_px, across_px = log_uniform(rng, 6, 200), log_uniform(rng, 6, 120)
     woven = kind not in ("leather", "felt")
     return Article(

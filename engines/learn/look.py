@@ -1,0 +1,73 @@
+"""Measures what an article looks like, from frames of it."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from engines.arrays import Floats
+from engines.manifest import Look
+from engines.vision.camera_pattern import CameraPattern, note_pattern
+from engines.vision.cloth import Cloth
+from engines.vision.health import sharpness
+from engines.vision.scorer import Scored, broad_departures
+from engines.vision.selvedge import USUAL_SELVEDGE_PX, WIDEST_SELVEDGE_PX
+from engines.vision.tiles import CELL_PX
+
+# Smaller changes than these, as log ratios, are within what lamps and folds do.
+_LEAST_LIMITS = (0.06, 0.03)
+_LIMIT_OVER_USUAL = 3.0
+_PATCH_CELLS = 32
+
+
+def measure_look(cloths: Sequence[Cloth]) -> Look:
+    softest = [np.quantile(sharpness(cloth.survey, cloth.edges.inner), 0.1, axis=1) for cloth in cloths]
+    along, across = np.median(softest, axis=0)
+    return Look(
+        level=float(np.median([cloth.light.level.mean() for cloth in cloths])),
+        grain=float(np.median([cloth.light.grain for cloth in cloths])),
+        sharpness=(float(along), float(across)),
+        selvedge_px=USUAL_SELVEDGE_PX,
+    )
+
+
+def measure_selvedge_px(cloths: Sequence[Cloth], score_maps: Sequence[Floats]) -> int:
+    """How far in from an edge the screener finds something all along, in a good share of the frames."""
+    usual, high = np.quantile(np.concatenate([scores.ravel() for scores in score_maps]), [0.5, 0.999])
+    reaches = []
+    for cloth, scores in zip(cloths, score_maps, strict=True):
+        is_odd = np.median(scores, axis=0) > (usual + high) / 2
+        odd_px = cloth.columns.start + CELL_PX * np.flatnonzero(is_odd) + CELL_PX // 2
+        sides = (
+            (cloth.edges.left_is_seen, odd_px - cloth.edges.left_px.mean()),
+            (cloth.edges.right_is_seen, cloth.edges.right_px.mean() - odd_px),
+        )
+        reaches += [inward[inward < WIDEST_SELVEDGE_PX].max(initial=0) for seen, inward in sides if seen]
+    reach_px = np.quantile(reaches, 0.8, method="lower") if reaches else 0
+    return int(min(WIDEST_SELVEDGE_PX, max(USUAL_SELVEDGE_PX, reach_px + 3 * CELL_PX)))
+
+
+def measure_limits(frames: Sequence[Scored], selvedge_px: int) -> list[float | None]:
+    """The limits of shade and of colour. They rest on the median patch, so that no band or stain is learned."""
+    highest: tuple[list[float], list[float]] = ([], [])
+    for frame in frames:
+        broad = broad_departures(frame.image, frame.cloth, selvedge_px)
+        for found, (_, departures) in zip(highest, broad, strict=False):
+            by_column = departures.max(0)
+            found += np.maximum.reduceat(by_column, np.arange(0, len(by_column), _PATCH_CELLS)).tolist()
+    return [
+        max(least, _LIMIT_OVER_USUAL * float(np.median(found))) if found else None
+        for found, least in zip(highest, _LEAST_LIMITS, strict=True)
+    ]
+
+
+def measure_pattern(cloths: Sequence[Cloth]) -> CameraPattern | None:
+    """The fixed pattern of the camera that took most of these frames."""
+    shape = Counter(cloth.grey.shape for cloth in cloths).most_common(1)[0][0]
+    departures = []
+    for cloth in (cloth for cloth in cloths if cloth.grey.shape == shape):
+        body, whole = cloth.body(USUAL_SELVEDGE_PX), np.zeros(shape, np.float32)
+        whole[:, cloth.columns] = cloth.evened(1.0, 0)
+        whole[:, : body.start] = whole[:, body.stop :] = 0
+        departures.append(whole)
+    return note_pattern(departures)

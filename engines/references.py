@@ -1,0 +1,115 @@
+"""An engine carries a few pictures and its answers on them. A device must give the same before it inspects."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from engines.arrays import Image
+from engines.bundle import Engine
+from engines.models.detector.infer import Detector
+from engines.models.second_look.infer import SecondLook
+from engines.models.second_look.weights import read_weights
+from engines.runtimes.onnx_runtime import Session
+from engines.vision.light import grain_of
+from engines.vision.scorer import SCREENER_NAME
+from engines.vision.tiles import score_in_tiles
+from protocol.errors import InputError
+from protocol.geometry import PixelBox
+
+SIDE_PX = 128
+_NAMES = ("references/good.png", "references/flawed.png")
+_WINDOW = PixelBox(32, 32, 96, 96)
+# Of the answer's size, or of 1 if that is more. Half precision stays within it.
+_TOLERANCE = 0.03
+
+
+def _pictures(engine: Engine) -> list[Image]:
+    return [
+        np.asarray(cv2.imdecode(np.frombuffer(engine.files[name], np.uint8), cv2.IMREAD_GRAYSCALE), np.uint8)
+        for name in _NAMES
+    ]
+
+
+def _screener_answers(engine: Engine) -> list[float]:
+    session = Session(engine.files[SCREENER_NAME])
+    cloths = [picture / np.float32(picture.mean()) for picture in _pictures(engine)]
+    return [float(score_in_tiles(session, (cloth - 1) / grain_of(cloth), 0).max()) for cloth in cloths]
+
+
+def _second_look_answers(engine: Engine, second_look: SecondLook) -> list[float]:
+    return second_look.oddness([(picture, _WINDOW) for picture in _pictures(engine)])
+
+
+def _detector_answers(engine: Engine, detector: Detector) -> list[float]:
+    return [
+        max((found.score for found in detector.detect(picture, 0.01)), default=0)
+        for picture in _pictures(engine)
+    ]
+
+
+def with_references(engine: Engine, good: Image | None = None) -> Engine:
+    """The engine with every stage's answers noted. Call it last, after any change of a stage.
+
+    `good` is 128 x 128 grey pixels of the article. Without it, the engine's own pictures or generated ones serve.
+    """
+    if good is not None or _NAMES[0] not in engine.files:
+        pictures = _with_and_without_flaw(good)
+        files = {
+            name: cv2.imencode(".png", picture)[1].tobytes()
+            for name, picture in zip(_NAMES, pictures, strict=True)
+        }
+        engine = engine.changed("reference pictures", files)
+    answers = {}
+    if engine.manifest.screener:
+        answers["screener"] = tuple(_screener_answers(engine))
+    if engine.manifest.second_look:
+        answers["second look"] = tuple(_second_look_answers(engine, SecondLook(engine)))
+    if engine.manifest.detector:
+        answers["detector"] = tuple(_detector_answers(engine, Detector(engine)))
+    return engine.changed("reference answers", {}, references=answers)
+
+
+def _with_and_without_flaw(good: Image | None) -> list[Image]:
+    from engines.data.web import GeneratedWeb
+
+    if good is None:
+        good = GeneratedWeb(0, width_px=2 * SIDE_PX, rows_px=SIDE_PX).frame(0)[0][:, 64 : 64 + SIDE_PX]
+    flawed = good.copy()
+    cv2.circle(flawed, (SIDE_PX // 2, SIDE_PX // 2), 6, [float(good.mean()) * 0.3], -1, cv2.LINE_AA)
+    return [good, flawed]
+
+
+def _compare(engine: Engine, stage: str, answers: Sequence[float]) -> None:
+    expected = engine.manifest.references.get(stage)
+    if expected is None:
+        raise InputError(
+            f"The engine {engine.id[:12]} has no reference answers for its {stage}. Make it again."
+        )
+    if not all(
+        abs(got - want) <= _TOLERANCE * max(1, abs(want)) for got, want in zip(answers, expected, strict=True)
+    ):
+        raise InputError(
+            f"On this device the {stage} of engine {engine.id[:12]} answers {np.round(answers, 3).tolist()} on "
+            f"its reference pictures, not {np.round(expected, 3).tolist()}, so it cannot be trusted here."
+        )
+
+
+def prove(engine: Engine) -> None:
+    """Checks stage 1, and that stage 2 will have its weights. Stage 2's models prove themselves as they load."""
+    if engine.manifest.screener:
+        _compare(engine, "screener", _screener_answers(engine))
+    if engine.manifest.second_look:
+        read_weights(engine.manifest.second_look.weights_sha256)
+
+
+def prove_second_look(engine: Engine) -> SecondLook:
+    second_look = SecondLook(engine)
+    _compare(engine, "second look", _second_look_answers(engine, second_look))
+    return second_look
+
+
+def prove_detector(engine: Engine) -> Detector:
+    detector = Detector(engine)
+    _compare(engine, "detector", _detector_answers(engine, detector))
+    return detector

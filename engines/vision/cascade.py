@@ -1,0 +1,158 @@
+"""The two stages that every frame goes through, and the rule that joins their answers."""
+
+import math
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+
+import numpy as np
+
+from engines.arrays import Image
+from engines.bundle import Engine
+from engines.models.detector.infer import Detector
+from engines.models.second_look.infer import SecondLook
+from engines.references import prove_detector, prove_second_look
+from engines.vision.health import UnfitFrameError
+from engines.vision.regions import Region, cut_region, peaks_above
+from engines.vision.scorer import Scorer
+from protocol.geometry import PixelBox
+from protocol.messages import Finding
+from protocol.recipe import Sensitivity
+from protocol.records import UNCLASSIFIED
+
+__all__ = ["Decision", "FirstStage", "Outcome", "Region", "Screened", "SecondStage"]
+
+# More flaws than this in a frame, and as many again for each megapixel, say more about the picture than the cloth.
+MOST_FLAWS = 24
+# Stands in where neither the user nor the engine gives a pixel size.
+USUAL_MM_PER_PX = 0.25
+_MM2_PER_100_M2 = 1e8
+
+
+class Outcome(Enum):
+    DEFECT = "defect"
+    REJECTED = "rejected"
+    UNINSPECTED = "uninspected"
+
+
+@dataclass(frozen=True)
+class Decision:
+    outcome: Outcome
+    flaw_class: str
+    score: float
+
+
+@dataclass(frozen=True)
+class Screened:
+    """What stage 1 made of a frame. An uninspected frame may still have regions."""
+
+    uninspected_reason: str | None
+    left_px: int = 0
+    right_px: int = 0
+    shade: float = 0.0
+    # The frame's highest, whether or not anything was flagged.
+    score: float = -math.inf
+    regions: list[Region] = field(default_factory=list)
+
+
+class FirstStage:
+    """Screens frames, and judges their regions once stage 2 has answered. Threads may share one."""
+
+    def __init__(self, engine: Engine, sensitivity: Sensitivity, mm_per_px: float) -> None:
+        self._scorer = Scorer(engine, mm_per_px)
+        self._second_look = engine.manifest.second_look if sensitivity.second_look_percent else None
+        self._smallest_px = sensitivity.smallest_flaw_mm / mm_per_px
+        mpx_per_100_m2 = _MM2_PER_100_M2 / (mm_per_px / self._scorer.zoom) ** 2 / 1e6
+        # The screener alone and the second look each get half of the false alarms that are allowed.
+        ways = 2 if self._second_look else 1
+        self.upper_threshold = math.log(mpx_per_100_m2 * ways / sensitivity.false_alarms_per_100_m2)
+        self.lower_threshold = self.upper_threshold
+        if self._second_look:
+            self.lower_threshold = min(
+                self.upper_threshold, self._forwarding(sensitivity.second_look_percent)
+            )
+
+    def _forwarding(self, percent: float) -> float:
+        """The score that this share of good cloth exceeds."""
+        percents, scores = zip(*self._scorer.spec.block_scores, strict=True)
+        # Below the table, each step of 1 in the score makes it e times as rare.
+        rarer = max(0.0, math.log(percents[0] / percent))
+        return (
+            -math.inf
+            if percent >= 100
+            else float(np.interp(math.log(percent), np.log(percents), scores)) + rarer
+        )
+
+    def screen(self, image: Image) -> Screened:
+        try:
+            scored = self._scorer.score(image)
+        except UnfitFrameError as unfit:
+            return Screened(str(unfit))
+        zoom, edges = self._scorer.zoom, scored.cloth.edges
+        peaks = peaks_above(scored.scores, self.lower_threshold)
+        most = round(MOST_FLAWS * (1 + scored.picture.size / 1e6))
+        flooded = sum(peak.score > self.upper_threshold for peak in peaks) > most
+        regions = (cut_region(scored, peak, zoom) for peak in (peaks[:most] if flooded else peaks))
+        return Screened(
+            uninspected_reason="flagged all over: wrong article, or a fault in the picture"
+            if flooded
+            else None,
+            left_px=round(edges.left_px.mean() / zoom),
+            right_px=round(edges.right_px.mean() / zoom),
+            shade=float(scored.cloth.light.level.mean()),
+            score=float(scored.scores.max()),
+            regions=[region for region in regions if self._is_large_enough(region.box, len(image))],
+        )
+
+    def _is_large_enough(self, box: PixelBox, rows: int) -> bool:
+        # One that the frame cuts may go on in the next.
+        return max(box.width, box.height) >= self._smallest_px or box.y0 == 0 or box.y1 >= rows - 1
+
+    def decide(self, region: Region, finding: Finding | None) -> Decision:
+        """Stage 2 can confirm and name a flaw, but never hide one that the screener is sure of."""
+        flaw_class = (finding and finding.flaw_class) or UNCLASSIFIED
+        oddness = finding.oddness if finding else None
+        score, answered = region.score, False
+        if self._second_look and oddness is not None and math.isfinite(oddness):
+            together = region.score + self._second_look.oddness_weight * oddness
+            tail = self._second_look.tail
+            score, answered = max(score, (together - tail.zero) / tail.scale), True
+        if score > self.upper_threshold:
+            return Decision(Outcome.DEFECT, flaw_class, score)
+        return Decision(Outcome.REJECTED if answered else Outcome.UNINSPECTED, flaw_class, score)
+
+
+class SecondStage:
+    """Examines crops. Its models load, and prove themselves, when first needed. Threads may share one."""
+
+    def __init__(self, engine: Engine, min_score: float | None = None) -> None:
+        self._engine, self._min_score = engine, min_score
+        self._loading = threading.Lock()
+        self._models: tuple[SecondLook | None, Detector | None] | None = None
+
+    def _loaded(self) -> tuple[SecondLook | None, Detector | None]:
+        with self._loading:
+            if self._models is None:
+                manifest = self._engine.manifest
+                self._models = (
+                    prove_second_look(self._engine) if manifest.second_look else None,
+                    prove_detector(self._engine) if manifest.detector else None,
+                )
+            return self._models
+
+    def examine(self, crops: Sequence[tuple[Image, PixelBox]]) -> list[Finding]:
+        if not crops:
+            return []
+        second_look, detector = self._loaded()
+        oddnesses = second_look.oddness(crops) if second_look else [None] * len(crops)
+        findings = []
+        for (crop, focus), oddness in zip(crops, oddnesses, strict=True):
+            detections = detector.detect(crop, self._min_score) if detector else []
+            best = next((found for found in detections if _touch(found.box, focus)), None)
+            findings.append(Finding(oddness, best.flaw_class, best.score) if best else Finding(oddness))
+        return findings
+
+
+def _touch(one: PixelBox, other: PixelBox) -> bool:
+    return one.x0 < other.x1 and other.x0 < one.x1 and one.y0 < other.y1 and other.y0 < one.y1

@@ -1,0 +1,71 @@
+"""From a frame to the evened picture of its cloth. Learning and inspecting both see frames through this."""
+
+from dataclasses import dataclass
+
+import cv2
+
+from engines.arrays import Array, Floats, Image
+from engines.vision import health
+from engines.vision.edges import Edges, find_edges
+from engines.vision.light import QUARTER, Light, evened, measure_light, quartered
+from engines.vision.selvedge import flatten_selvedge
+from engines.vision.survey import Survey, survey
+from engines.vision.tiles import GRID_PX
+
+
+@dataclass(frozen=True)
+class Cloth:
+    """The cloth in one frame."""
+
+    grey: Image
+    survey: Survey
+    edges: Edges
+    # The frame's columns that hold any cloth, rounded out so that the screener needs no padding.
+    columns: slice
+    light: Light
+
+    def evened(self, grain: float, selvedge_px: int) -> Floats:
+        """`columns` of the frame, as departures from good cloth in grains, and zero off the cloth."""
+        picture = evened(self.grey[:, self.columns], self.light, grain)
+        if self.edges.left_is_seen:
+            flatten_selvedge(picture, self.edges.left_px - self.columns.start, selvedge_px)
+        if self.edges.right_is_seen:
+            flatten_selvedge(picture[:, ::-1], self.columns.stop - self.edges.right_px, selvedge_px)
+        return picture
+
+    def body(self, selvedge_px: int) -> slice:
+        """The frame's columns between the selvedges."""
+        inner = self.edges.inner
+        selvedge_px = min(selvedge_px, (inner.stop - inner.start) // 4)
+        return slice(
+            inner.start + selvedge_px * self.edges.left_is_seen,
+            inner.stop - selvedge_px * self.edges.right_is_seen,
+        )
+
+
+def _rounded_out(start: int, stop: int, width_px: int) -> slice:
+    size = min(width_px, stop - start + (start - stop) % GRID_PX)
+    start = max(0, stop - size)
+    return slice(start, start + size)
+
+
+def _without_background(quarter: Floats, inner: slice) -> Floats:
+    """Carries the cloth's brightness out over the background, which would darken or lighten the edge."""
+    start, stop = inner.start // QUARTER + 2, inner.stop // QUARTER - 2
+    if start > 2:
+        quarter[:, :start] = cv2.blur(quarter[:, start : start + 8].mean(1, keepdims=True), (1, 3))
+    if stop < quarter.shape[1] - 3:
+        quarter[:, stop:] = cv2.blur(quarter[:, max(0, stop - 8) : stop].mean(1, keepdims=True), (1, 3))
+    return quarter
+
+
+def find_cloth(grey: Array, learned_level: float = 0.0) -> Cloth:
+    """Raises UnfitFrameError if the frame is too small, dark or glaring, or shows no cloth."""
+    health.check_size(grey.shape)
+    seen = survey(grey)
+    edges = find_edges(seen, grey.shape)
+    health.check_exposure(seen, edges.inner, learned_level)
+    columns = _rounded_out(int(edges.left_px.min()), int(edges.right_px.max()), grey.shape[1])
+    inner = slice(edges.inner.start - columns.start, edges.inner.stop - columns.start)
+    light = measure_light(_without_background(quartered(grey[:, columns]), inner))
+    return Cloth(grey, seen, edges, columns, light)

@@ -1,0 +1,130 @@
+"""From a frame's scores to the regions that go to stage 2."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from engines.arrays import Array, Floats, Image
+from engines.vision.scorer import Scored
+from engines.vision.tiles import CELL_PX
+from protocol.geometry import PixelBox
+
+# Cloth is forwarded in blocks, each seen through a window that covers it and is centred near its peak.
+BLOCK_CELLS = 5
+WINDOW_PX = 64
+# A flaw reaches as far as its cells score this.
+EXTENT_SCORE = -1.0
+_CONTEXT_PX = 24
+_LARGEST_CROP_PX = 256
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
+
+
+class Peak(NamedTuple):
+    """In the pixels of the evened picture."""
+
+    score: float
+    box: PixelBox
+    centre_x: int
+    centre_y: int
+
+
+@dataclass(frozen=True)
+class Region:
+    # In the frame as it was given.
+    box: PixelBox
+    score: float
+    # The cloth around it with the light evened out, and the second look's window within that.
+    crop: Image
+    focus: PixelBox
+
+
+def _cell_box(x: int, y: int, width: int = 1, height: int = 1) -> PixelBox:
+    return PixelBox(*(int(edge) * CELL_PX for edge in (x, y, x + width, y + height)))
+
+
+def flaw_peaks(scores: Floats, least_score: float) -> list[Peak]:
+    """One peak for each patch of high scores that reaches `least_score`, strongest first."""
+    if scores.max() <= least_score:
+        return []
+    level = min(EXTENT_SCORE, least_score)
+    heights = scores - level
+    # Growing by a cell bridges the gaps in a faint line.
+    _, labels, boxes, _ = cv2.connectedComponentsWithStats(
+        cv2.dilate((heights > 0).view(np.uint8), _NEIGHBOURS)
+    )
+    peaks = []
+    for label in np.unique(labels[scores > least_score]):
+        left, top, width, height, _ = boxes[label]
+        around = np.s_[top : top + height, left : left + width]
+        own = np.where(labels[around] == label, heights[around], 0)
+        y, x = np.unravel_index(own.argmax(), own.shape)
+        # A strong flaw lifts the cells beside it too, but not by nearly as much.
+        core = own > np.maximum(cv2.dilate(own, np.ones((5, 5), np.uint8)) * 0.45, 0)
+        box = _cell_box(*cv2.boundingRect(core.view(np.uint8))).moved(int(left) * CELL_PX, int(top) * CELL_PX)
+        centre = (int(cell) * CELL_PX + CELL_PX // 2 for cell in (left + x, top + y))
+        peaks.append(Peak(float(own[y, x] + level), box, *centre))
+    return sorted(peaks, reverse=True)
+
+
+def block_scores(scores: Floats) -> Array:
+    """(block rows, block columns, the cells of each)."""
+    padded = np.pad(scores, [(0, -size % BLOCK_CELLS) for size in scores.shape], constant_values=-np.inf)
+    rows, columns = (size // BLOCK_CELLS for size in padded.shape)
+    return padded.reshape(rows, BLOCK_CELLS, columns, BLOCK_CELLS).swapaxes(1, 2).reshape(rows, columns, -1)
+
+
+def block_peaks(scores: Floats, least_score: float) -> Iterator[Peak]:
+    """The peak of each block that reaches `least_score` and is no part of a patch of high scores."""
+    blocks = block_scores(scores)
+    highest = blocks.max(2)
+    block_px = BLOCK_CELLS * CELL_PX
+    slack_px = (WINDOW_PX - block_px) // 2
+    for row, column in np.argwhere((highest > least_score) & (highest <= EXTENT_SCORE)).tolist():
+        y, x = divmod(int(blocks[row, column].argmax()), BLOCK_CELLS)
+        centre = (
+            block * block_px
+            + block_px // 2
+            + max(-slack_px, min(slack_px, (cell - BLOCK_CELLS // 2) * CELL_PX))
+            for block, cell in ((column, x), (row, y))
+        )
+        yield Peak(
+            float(highest[row, column]), _cell_box(column * BLOCK_CELLS + x, row * BLOCK_CELLS + y), *centre
+        )
+
+
+def peaks_above(scores: Floats, least_score: float) -> list[Peak]:
+    peaks = flaw_peaks(scores, max(least_score, EXTENT_SCORE))
+    return [*peaks, *block_peaks(scores, least_score)] if least_score < EXTENT_SCORE else peaks
+
+
+def _spans(centre: int, start: int, stop: int, size: int) -> tuple[int, int, int, int]:
+    """Along one axis: where the window starts and stops, and where the crop does."""
+    window = max(0, min(size - WINDOW_PX, centre - WINDOW_PX // 2))
+    first = max(0, centre - _LARGEST_CROP_PX // 2, min(window, start) - _CONTEXT_PX)
+    last = min(size, centre + _LARGEST_CROP_PX // 2, max(window + WINDOW_PX, stop) + _CONTEXT_PX)
+    return window, min(size, window + WINDOW_PX), first, last
+
+
+def cut_region(scored: Scored, peak: Peak, zoom: float = 1.0) -> Region:
+    rows, columns = scored.picture.shape
+    x0, x1, left, right = _spans(peak.centre_x, peak.box.x0, peak.box.x1, columns)
+    y0, y1, top, bottom = _spans(peak.centre_y, peak.box.y0, peak.box.y1, rows)
+    crop = (1 + scored.picture[top:bottom, left:right] * scored.grain) * float(
+        scored.cloth.light.level.mean()
+    )
+    start = scored.cloth.columns.start
+    if scored.image.ndim == 3:
+        around = np.s_[top:bottom, start + left : start + right]
+        crop = scored.image[around] * (crop / np.maximum(scored.cloth.grey[around], 1))[..., None]
+    box = PixelBox(peak.box.x0, peak.box.y0, min(peak.box.x1, columns), min(peak.box.y1, rows)).moved(
+        start, 0
+    )
+    return Region(
+        box=PixelBox(*(int(edge / zoom) for edge in box)),
+        score=peak.score,
+        crop=np.clip(crop + 0.5, 0, 255).astype(np.uint8),
+        focus=PixelBox(x0, y0, x1, y1).moved(-left, -top),
+    )

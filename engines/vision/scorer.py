@@ -1,0 +1,106 @@
+"""Scores every 8 x 8 pixels of a frame's cloth.
+
+A score `s` is one that good cloth reaches once in e^s megapixels, whichever model or measure gave it.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from engines.arrays import Array, Floats, Image
+from engines.bundle import Engine
+from engines.runtimes.onnx_runtime import Session
+from engines.vision import health
+from engines.vision.camera_pattern import PATTERN_NAME, CameraPattern, PatternRemover
+from engines.vision.cloth import Cloth, find_cloth
+from engines.vision.light import LIGHT_CELL_PX
+from engines.vision.shade import colour_departures, shade_departures
+from engines.vision.survey import grey_of
+from engines.vision.tiles import CELL_PX, score_in_tiles
+from protocol.errors import InputError
+
+SCREENER_NAME = "screener.onnx"
+# Cloth is rougher in some frames than in others, but a frame that is all flaw must not hide itself.
+_GRAIN_LEEWAY = (0.8, 1.6)
+# Pixel sizes closer than this are taken as the same.
+_SAME_SIZE_WITHIN = 0.05
+# What a change of shade or colour scores at its limit, which is about the default threshold, and at twice it.
+_SCORE_AT_LIMIT, _SCORE_AT_TWICE_LIMIT = 8.0, 48.0
+
+
+@dataclass(frozen=True)
+class Scored:
+    """A frame at the engine's pixel size."""
+
+    image: Image
+    cloth: Cloth
+    grain: float
+    # Both cover `cloth.columns`: the evened pixels, and the score of each cell of them.
+    picture: Floats
+    scores: Floats
+
+
+def broad_departures(image: Image, cloth: Cloth, selvedge_px: int) -> list[tuple[int, Floats]]:
+    """Those of shade and, in a colour frame, of colour, between the selvedges, each with its first column."""
+    body, start = cloth.body(selvedge_px), cloth.columns.start
+    first, last = -(-(body.start - start) // LIGHT_CELL_PX), (body.stop - start) // LIGHT_CELL_PX
+    if last <= first:
+        return []
+    shade = shade_departures(np.ascontiguousarray(cloth.light.unexplained[:, first:last]))
+    size = (shade.shape[1] * LIGHT_CELL_PX // CELL_PX, -(-len(image) // CELL_PX))
+    departures = [(first * LIGHT_CELL_PX, np.asarray(cv2.resize(shade, size), np.float32))]
+    if image.ndim == 3:
+        departures.append((body.start - start, colour_departures(image[:, body])))
+    return departures
+
+
+class Scorer:
+    """Several threads may use one at once."""
+
+    def __init__(self, engine: Engine, mm_per_px: float | None = None) -> None:
+        if engine.manifest.screener is None:
+            raise InputError("This engine has no screener. Make one with `rollsight learn`.")
+        self.spec = engine.manifest.screener
+        self.session = Session(engine.files[SCREENER_NAME])
+        zoom = mm_per_px / self.spec.mm_per_px if mm_per_px and self.spec.mm_per_px else 1.0
+        if not 1 / 4 <= zoom <= 4:
+            raise InputError(
+                f"The engine was learned at {self.spec.mm_per_px:g} mm a pixel, which is too far from "
+                f"{mm_per_px:g}. Learn the article again on this camera."
+            )
+        # The engine's pixels for each of the camera's.
+        self.zoom = 1.0 if abs(zoom - 1) < _SAME_SIZE_WITHIN else zoom
+        pattern = engine.files.get(PATTERN_NAME) if self.zoom == 1 else None
+        self._remove_pattern = PatternRemover(CameraPattern.from_bytes(pattern)) if pattern else None
+
+    def score(self, image: Image) -> Scored:
+        """Raises UnfitFrameError where a score would mean nothing."""
+        look, tail = self.spec.look, self.spec.tail
+        image = self._at_engine_size(image)
+        grey: Array = grey_of(image)
+        cloth = find_cloth(self._remove_pattern(grey) if self._remove_pattern else grey, look.level)
+        # Any other pixel size loses some of the weave.
+        sharpest = min(self.zoom, 1 / self.zoom) ** 2
+        along, across = (sharpness * sharpest for sharpness in look.sharpness)
+        health.check_focus(cloth.survey, cloth.edges.inner, (along, across))
+        health.check_article(cloth.light.grain, look)
+        grain = look.grain * min(max(cloth.light.grain / look.grain, _GRAIN_LEEWAY[0]), _GRAIN_LEEWAY[1])
+        picture = cloth.evened(grain, look.selvedge_px)
+        scores = (score_in_tiles(self.session, picture, self.spec.reach_px) - tail.zero) / tail.scale
+        if not np.isfinite(scores).all():
+            raise health.UnfitFrameError("score not finite")
+        broad = broad_departures(image, cloth, look.selvedge_px)
+        for (left_px, departures), limit in zip(broad, (look.shade_limit, look.colour_limit), strict=False):
+            if limit is not None:
+                own = scores[:, left_px // CELL_PX :][: len(departures), : departures.shape[1]]
+                excess = departures[: len(own), : own.shape[1]] / limit - 1
+                np.maximum(own, _SCORE_AT_LIMIT + (_SCORE_AT_TWICE_LIMIT - _SCORE_AT_LIMIT) * excess, out=own)
+        return Scored(image, cloth, grain, picture, scores)
+
+    def _at_engine_size(self, image: Image) -> Image:
+        if self.zoom == 1:
+            return image
+        size = [max(1, round(side * self.zoom)) for side in image.shape[1::-1]]
+        method = cv2.INTER_AREA if self.zoom < 1 else cv2.INTER_CUBIC
+        return np.asarray(cv2.resize(image, size, interpolation=method), np.uint8)

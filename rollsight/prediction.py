@@ -1,0 +1,104 @@
+"""Wires `rollsight predict`: files in, JSON lines and masks out."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from engines.bundle import Engine
+from engines.predict import Prediction, Predictor
+from engines.vision.images import ImageError, list_images, read_image
+from protocol.errors import InputError
+from protocol.recipe import Sensitivity
+from protocol.records import UNCLASSIFIED
+
+# Fills the mask of an image that could not be judged, so that it does not read as clean.
+UNINSPECTED_INDEX = 255
+
+
+def _image_paths(given: Sequence[Path]) -> list[Path]:
+    paths = []
+    for path in given:
+        if not path.exists():
+            raise InputError(f"There is no file or folder {path}.")
+        found = list_images(path) if path.is_dir() else [path]
+        if not found:
+            raise InputError(f"The folder {path} has no PNG, JPEG, TIFF or BMP images.")
+        paths += found
+    return paths
+
+
+def _prepare_masks_folder(folder: Path, paths: Sequence[Path]) -> None:
+    stem, count = Counter(path.stem for path in paths).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{count} images are named {stem}, so their masks would overwrite each other.")
+    if folder.resolve() in {path.parent.resolve() for path in paths}:
+        raise InputError(f"Masks in {folder} would overwrite the images there. Choose another folder.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from error
+
+
+def _mask_png(prediction: Prediction, shape: tuple[int, ...], classes: Sequence[str]) -> bytes:
+    mask = np.full(shape[:2], UNINSPECTED_INDEX if prediction.uninspected_reason else 0, np.uint8)
+    for defect in reversed(prediction.defects):
+        mask[defect.box.y0 : defect.box.y1, defect.box.x0 : defect.box.x1] = 1 + classes.index(
+            defect.flaw_class
+        )
+    return cv2.imencode(".png", mask)[1].tobytes()
+
+
+def _json_line(path: Path, prediction: Prediction) -> str:
+    line = {
+        "image": path.name,
+        "path": str(path),
+        "score": None if prediction.score is None else round(prediction.score, 5),
+        "defective": bool(prediction.defects),
+        "label": prediction.defects[0].flaw_class if prediction.defects else "good",
+        "defects": [
+            {"class": defect.flaw_class, "score": round(defect.score, 5), "box": list(defect.box)}
+            for defect in prediction.defects
+        ],
+    }
+    if prediction.uninspected_reason:
+        line |= {"defective": None, "label": "uninspected", "reason": prediction.uninspected_reason}
+    return json.dumps(line)
+
+
+def run_prediction(
+    engine_path: Path,
+    given: Sequence[Path],
+    sensitivity: Sensitivity,
+    mm_per_px: float | None,
+    min_score: float | None,
+    masks_folder: Path | None,
+) -> None:
+    engine, paths = Engine.load(engine_path), _image_paths(given)
+    if masks_folder:
+        _prepare_masks_folder(masks_folder, paths)
+    predictor = Predictor(engine, sensitivity, mm_per_px, min_score)
+    classes = (*(engine.manifest.detector.classes if engine.manifest.detector else ()), UNCLASSIFIED)
+
+    def judge(path: Path) -> str:
+        try:
+            image = read_image(path)
+        except ImageError as error:
+            return _json_line(path, Prediction(None, uninspected_reason=str(error)))
+        prediction = predictor.predict(image)
+        if masks_folder:
+            (masks_folder / f"{path.stem}.png").write_bytes(_mask_png(prediction, image.shape, classes))
+        return _json_line(path, prediction)
+
+    cv2.setNumThreads(1)
+    pool = ThreadPoolExecutor(os.cpu_count())
+    try:
+        for line in pool.map(judge, paths):
+            print(line, flush=True)
+    finally:
+        pool.shutdown(cancel_futures=True)
