@@ -23,10 +23,14 @@ class Cloth:
     # As measured. The profile may declare another.
     width_um: int | None
     uninspected: Sequence[Stretch] = ()
-    # False while it runs, or where the odometer lost count.
-    length_known: bool = True
+    has_ended: bool = True
     # Cameras whose results stop short of the roll's end.
     awaited_cameras: Sequence[str] = ()
+
+    @property
+    def lost_count(self) -> bool:
+        """A stretch of no length marks where the odometer lost count."""
+        return any(stretch.from_um == stretch.to_um for stretch in self.uninspected)
 
 
 @dataclass(frozen=True)
@@ -46,15 +50,11 @@ class Grade:
 
     def per_100(self, scale: Scale) -> float | None:
         """Points per 100 square metres or yards; None where no area was inspected."""
-        return per_100(Fraction(self.points, self.area_um2), scale) if self.area_um2 else None
-
-
-def per_100(points_per_um2: Fraction, scale: Scale) -> float:
-    return float(round(points_per_um2 * 100 * scale.long_um**2, 3))
+        return scale.per_100(Fraction(self.points, self.area_um2)) if self.area_um2 else None
 
 
 def grade_roll(defects: Sequence[Defect], cloth: Cloth, profile: Profile) -> Grade:
-    awards = award_points(defects, profile)
+    awards = award_points(defects, cloth.length_um, profile)
     points = sum(award.points for award in awards)
     width_um = length_um(profile.declared_width) or cloth.width_um
     missed_um = [end - start for start, end in Spans((s.from_um, s.to_um) for s in cloth.uninspected)]
@@ -67,9 +67,10 @@ def grade_roll(defects: Sequence[Defect], cloth: Cloth, profile: Profile) -> Gra
     faults = list(_outright_faults(counting, cloth, profile))
     # An incomplete roll fails on points only if it would even with all that was missed taken as clean.
     judged_um = cloth.length_um if doubts else inspected_um
-    limit = profile.roll_limit_per_um2
-    if width_um and cloth.length_known and points > limit * judged_um * width_um:
-        faults.insert(0, _over_the_limit(limit, profile.scale))
+    length_known = cloth.has_ended and not cloth.lost_count
+    if width_um and length_known and points > profile.roll_limit_per_um2 * judged_um * width_um:
+        limit = f"{profile.roll_limit_text} points per 100 {profile.scale.long_unit}²"
+        faults.insert(0, f"it is over the limit of {limit}")
 
     verdict: Verdict = "fail" if faults else "incomplete" if doubts else "pass"
     return Grade(points, inspected_um, width_um, verdict, (*faults, *doubts), awards)
@@ -86,7 +87,7 @@ def grade_shipment(rolls: Sequence[Grade], profile: Profile) -> tuple[Verdict, f
     verdict: Verdict = "pass" if limit is None or rate <= limit else "fail"
     if verdicts != {"pass"}:
         verdict = "fail" if "fail" in verdicts else "incomplete"
-    return verdict, per_100(rate, profile.scale)
+    return verdict, profile.scale.per_100(rate)
 
 
 def grade_json(grade: Grade) -> dict[str, Any]:
@@ -100,8 +101,10 @@ def grade_json(grade: Grade) -> dict[str, Any]:
 
 def _doubts(cloth: Cloth, missed_um: Sequence[int], width_um: int | None, profile: Profile) -> Iterator[str]:
     along = profile.scale.along
-    if not cloth.length_known:
-        yield "its full length is not known"
+    if not cloth.has_ended:
+        yield "it has not ended, so these figures may change"
+    if cloth.lost_count:
+        yield "its length is unknown, since the odometer lost count"
     if cloth.awaited_cameras:
         yield f"results from camera {', '.join(cloth.awaited_cameras)} do not reach its end"
     if not width_um:
@@ -127,7 +130,3 @@ def _outright_faults(defects: Sequence[Defect], cloth: Cloth, profile: Profile) 
         usable_um = cloth.width_um - 2 * length_um(profile.selvedge_margin)
         if usable_um < length_um(least):
             yield f"its usable width is {scale.across(usable_um)}, under the {least} required"
-
-
-def _over_the_limit(limit_per_um2: Fraction, scale: Scale) -> str:
-    return f"it is over the limit of {per_100(limit_per_um2, scale):.4g} points per 100 {scale.long_unit}²"

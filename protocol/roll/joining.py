@@ -27,6 +27,10 @@ class Defect:
     edges_um: tuple[int, int] | None = None
 
     @property
+    def extent_um(self) -> int:
+        return max(self.place.length_um, self.place.width_um)
+
+    @property
     def score(self) -> float:
         return max((sighting.score for sighting in self.sightings), default=0.0)
 

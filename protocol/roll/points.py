@@ -22,7 +22,7 @@ class Award:
     counts: bool = True
 
 
-def award_points(defects: Sequence[Defect], profile: Profile) -> tuple[Award, ...]:
+def award_points(defects: Sequence[Defect], roll_um: int, profile: Profile) -> tuple[Award, ...]:
     """An award for each defect, in the order given. In a full yard, the first to start get the points."""
     scale = profile.scale
     margin_um = length_um(profile.selvedge_margin)
@@ -39,7 +39,8 @@ def award_points(defects: Sequence[Defect], profile: Profile) -> tuple[Award, ..
         place = defect.place
         running = is_running(defect, profile)
         last_um = place.along_um + place.length_um - 1 if running else place.along_um
-        units = range(place.along_um // scale.long_um, last_um // scale.long_um + 1)
+        first, last = (min(at_um, roll_um - 1) // scale.long_um for at_um in (place.along_um, last_um))
+        units = range(first, last + 1)
         by_size = _points_by_size(defect, profile)
         points = 0
         for unit in units:
@@ -59,11 +60,10 @@ def is_running(defect: Defect, profile: Profile) -> bool:
 
 
 def _points_by_size(defect: Defect, profile: Profile) -> int:
-    extent_um = max(defect.place.length_um, defect.place.width_um)
     if _is_among(defect, profile.hole_classes):
-        small = extent_um <= profile.scale.small_hole_um and not profile.every_hole_scores_4
+        small = defect.extent_um <= profile.scale.small_hole_um and not profile.every_hole_scores_4
         return SMALL_HOLE_POINTS if small else MOST_POINTS
-    return 1 + bisect_left(profile.scale.point_limits_um, extent_um)
+    return 1 + bisect_left(profile.scale.point_limits_um, defect.extent_um)
 
 
 def _is_in_selvedge(defect: Defect, margin_um: int) -> bool:

@@ -1,10 +1,13 @@
 """A buyer's grading rules. Lengths are text with a unit, as the buyer's terms give them."""
 
 from fractions import Fraction
+from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import asdict
 
+from protocol.config import load_config
 from protocol.errors import InputError
 from protocol.geometry import UM_PER_M
 from protocol.roll.units import IMPERIAL, METRIC, UM_PER_YD, Scale, parse_length
@@ -60,8 +63,21 @@ class Profile(Struct, frozen=True):
         return _exact_rate(DEFAULT_ROLL_LIMIT_PER_100_YD2, UM_PER_YD) if limit is None else limit
 
     @property
+    def roll_limit_text(self) -> str:
+        """Per 100 square units of its own scale."""
+        return f"{round(self.scale.per_100(self.roll_limit_per_um2), 2):g}"
+
+    @property
     def shipment_limit_per_um2(self) -> Fraction | None:
         return _per_um2(self.shipment_limit_per_100_yd2, self.shipment_limit_per_100_m2)
+
+
+class _ProfileFile(Profile, frozen=True, forbid_unknown_fields=True):
+    """In a file an unknown field is a misspelt rule. On the wire it comes from a newer release."""
+
+
+def load_profile(path: Path) -> Profile:
+    return Profile(**asdict(load_config(path, _ProfileFile)))
 
 
 def length_um(setting: str | None) -> int:

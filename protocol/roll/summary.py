@@ -11,6 +11,7 @@ from protocol.roll.edges import Edges, measure_edges
 from protocol.roll.grading import Cloth, Grade, grade_json, grade_roll
 from protocol.roll.joining import Defect, join
 from protocol.roll.marks import Layout, lay_out
+from protocol.roll.units import Scale
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,14 @@ class RollSummary:
     uninspected: tuple[Stretch, ...]
     grade: Grade
 
+    @property
+    def scale(self) -> Scale:
+        return self.started.recipe.profile.scale
+
+    @property
+    def uninspected_um(self) -> int:
+        return self.length_um - self.grade.inspected_um
+
 
 def summarise(started: RollStarted, ended: RollEnded | None, segments: Iterable[Segment]) -> RollSummary:
     """Give the segments in the order that they were made. Those of other rolls are left out."""
@@ -41,7 +50,7 @@ def summarise(started: RollStarted, ended: RollEnded | None, segments: Iterable[
         length_um=layout.length_um,
         width_um=edges.median_width_um() if edges else None,
         uninspected=uninspected,
-        length_known=ended is not None and not layout.count_lost_at_um,
+        has_ended=ended is not None,
         awaited_cameras=_short_of_the_end(layout, started.cameras) if ended else (),
     )
     grade = grade_roll(defects, cloth, started.recipe.profile)

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from decimal import Decimal
+from fractions import Fraction
 
 from protocol.errors import InputError
 from protocol.geometry import UM_PER_M, UM_PER_MM
@@ -37,6 +38,10 @@ class Scale:
     @property
     def short_um(self) -> int:
         return UM_PER[self.short_unit]
+
+    def per_100(self, points_per_um2: Fraction) -> float:
+        """Points per 100 square metres or yards."""
+        return float(round(points_per_um2 * 100 * self.long_um**2, 3))
 
     def along(self, length_um: int) -> str:
         return f"{length_um / self.long_um:.2f} {self.long_unit}"
