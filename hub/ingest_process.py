@@ -1,0 +1,57 @@
+"""Ingest in a process of its own, so that no page, however slow, delays an answer to a node."""
+
+import logging
+import multiprocessing
+import signal
+from contextlib import closing
+from multiprocessing.connection import Connection
+
+from hub.ingest import Ingest
+from hub.office import Office
+from hub.settings import HubSettings
+from protocol.errors import InputError
+
+CHECK_PARENT_EVERY_S = 0.2
+LONGEST_STOP_S = 3.0
+
+
+class IngestProcess:
+    def __init__(self, settings: HubSettings) -> None:
+        """Returns once it listens."""
+        context = multiprocessing.get_context("spawn")
+        self._lifeline, childs_end = context.Pipe()
+        self._process = context.Process(target=_run, args=(settings, childs_end), name="ingest")
+        self._process.start()
+        childs_end.close()
+        started: str | InputError = self._lifeline.recv()
+        if isinstance(started, InputError):
+            self.close()
+            raise started
+        self.address = started
+
+    @property
+    def exit_code(self) -> int | None:
+        """None while it runs."""
+        return self._process.exitcode
+
+    def close(self) -> None:
+        self._lifeline.close()
+        self._process.join(LONGEST_STOP_S)
+        # Safe at any moment: nothing was acknowledged that is not on the disk.
+        self._process.kill()
+        self._process.join()
+
+
+def _run(settings: HubSettings, lifeline: Connection) -> None:
+    """Runs until the lifeline closes, which it does however the parent ends."""
+    # A terminal or systemd signals the whole group, but stopping is the parent's to arrange.
+    for stop_signal in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop_signal, signal.SIG_IGN)
+    logging.basicConfig(format="%(asctime)s %(levelname)s ingest: %(message)s")
+    try:
+        with Office.open(settings) as office, closing(Ingest(office, settings.nodes_address)) as ingest:
+            lifeline.send(ingest.address)
+            while not lifeline.poll():
+                ingest.step(CHECK_PARENT_EVERY_S)
+    except InputError as error:
+        lifeline.send(error)

@@ -1,0 +1,99 @@
+"""Lines, the nodes enrolled for them, and how each line is doing."""
+
+import re
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from hub.names import checked_name
+from hub.store.rolls import STARTED_ROLLS
+from hub.store.tables import FAR, LineRow, NodeRow, RollRow
+from protocol.errors import InputError
+from protocol.keys import KEY_BYTES, KEY_PATTERN
+from protocol.messages import Status
+
+# Nodes report every second.
+SILENT_AFTER_S = 6.0
+LONGEST_TROUBLE = 500
+
+Condition = Literal["silent", "trouble", "running", "standing"]
+
+
+@dataclass(frozen=True)
+class LineState:
+    line: LineRow
+    condition: Condition
+    # What is wrong, in plain words.
+    problems: Sequence[str]
+    simulated: bool
+    speed_m_per_min: float
+    roll: RollRow | None
+
+
+def enrol(session: Session, node_name: str, line_name: str, public_key: str) -> None:
+    """Makes the line if it is new. Enrolling a node again replaces its key and its line."""
+    node_name, line_name = checked_name(node_name, "a node"), checked_name(line_name, "a line")
+    public_key = public_key.strip().lower()
+    if not re.match(KEY_PATTERN, public_key):
+        raise InputError(f"{public_key!r} is not a public key: one has {2 * KEY_BYTES} hexadecimal digits.")
+    holder = session.scalar(select(NodeRow.name).filter_by(public_key=public_key))
+    if holder not in (None, node_name):
+        raise InputError(f"That key is already enrolled as the node {holder!r}. Each node needs its own.")
+    line = session.scalar(select(LineRow).filter_by(name=line_name)) or LineRow(name=line_name)
+    node = session.scalar(select(NodeRow).filter_by(name=node_name)) or NodeRow(name=node_name)
+    node.public_key, node.line = public_key, line
+    session.add(node)
+
+
+def line_named(session: Session, name: str) -> LineRow:
+    lines = {line.name: line for line in session.scalars(select(LineRow).order_by(LineRow.name))}
+    if line := lines.get(checked_name(name, "a line")):
+        return line
+    known = f"The lines are {', '.join(map(repr, lines))}." if lines else "Enrol a node for it first."
+    raise InputError(f"There is no line {name!r}. {known}")
+
+
+def note_status(node: NodeRow, status: Status) -> None:
+    node.heard_at = time.time()
+    node.simulated, node.speed_m_per_min = status.simulated, status.speed_m_per_min
+    node.trouble = status.trouble and status.trouble[:LONGEST_TROUBLE]
+
+
+def line_states(session: Session) -> list[LineState]:
+    """Of every line that has a node, by name."""
+    nodes_of: dict[LineRow, list[NodeRow]] = {}
+    for node in session.scalars(select(NodeRow).order_by(NodeRow.name)):
+        nodes_of.setdefault(node.line, []).append(node)
+    open_rolls = STARTED_ROLLS.where(RollRow.line_id.in_(select(LineRow.id)), RollRow.until_epoch == FAR)
+    roll_on = {roll.line_id: roll for roll in session.scalars(open_rolls)}
+    lines = sorted(nodes_of, key=lambda line: line.name)
+    return [_state(line, nodes_of[line], roll_on.get(line.id)) for line in lines]
+
+
+def _state(line: LineRow, nodes: Sequence[NodeRow], roll: RollRow | None) -> LineState:
+    silences = {node: silence for node in nodes if (silence := _silence(node))}
+    heard = [node for node in nodes if node not in silences]
+    problems = [*silences.values(), *(f"{node.name}: {node.trouble}" for node in heard if node.trouble)]
+    if line.wanted is None:
+        problems.append("No recipe is set for this line.")
+    speed = max((node.speed_m_per_min for node in heard), default=0.0)
+    moving: Condition = "running" if speed > 0 else "standing"
+    condition: Condition = "silent" if silences else "trouble" if problems else moving
+    return LineState(line, condition, problems, any(node.simulated for node in nodes), speed, roll)
+
+
+def _silence(node: NodeRow) -> str | None:
+    if node.heard_at is None:
+        return f"{node.name} has never been heard from."
+    # Either way, so that setting the clock back cannot make a dead node look alive.
+    quiet_s = abs(time.time() - node.heard_at)
+    return f"Nothing from {node.name} for {_roughly(quiet_s)}." if quiet_s > SILENT_AFTER_S else None
+
+
+def _roughly(duration_s: float) -> str:
+    units = (("days", 86_400), ("hours", 3_600), ("minutes", 60), ("seconds", 1))
+    return next(f"{duration_s // unit_s:.0f} {name}" for name, unit_s in units if duration_s >= 2 * unit_s)

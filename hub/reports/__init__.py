@@ -1,0 +1,1 @@
+"""A roll as people and spreadsheets read it. Nothing here needs the database or a web server."""

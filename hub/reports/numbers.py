@@ -1,0 +1,40 @@
+"""Numbers as spreadsheets save them, with a decimal point or a decimal comma."""
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+
+_OTHER = {".": ",", ",": "."}
+
+
+def decimal_mark_of(cells: Sequence[str], delimiter: str) -> str | None:
+    """The mark that a file's own numbers show it to use. None where that stays in doubt."""
+    shown = {next(iter(readings)) for cell in cells if len(readings := _readings(cell)) == 1}
+    if shown:
+        return shown.pop() if len(shown) == 1 else None
+    # Every mark has three digits after it. Trust only the one that goes with the delimiter.
+    usual = "," if delimiter == ";" else "."
+    return None if any(_OTHER[usual] in cell for cell in cells) else usual
+
+
+def parse_number(cell: str, decimal_mark: str | None) -> Decimal:
+    """The mark settles a number that could be read both ways, such as 1,250."""
+    readings = _readings(cell)
+    if not readings:
+        raise ValueError("is not a number")
+    if len(set(readings.values())) == 1:
+        return next(iter(readings.values()))
+    if decimal_mark is None:
+        either, other = sorted(readings.values())
+        raise ValueError(f"could be {either} or {other}: leave out thousands marks, or add a fourth decimal")
+    return readings[decimal_mark]
+
+
+def _readings(cell: str) -> dict[str, Decimal]:
+    """The cell's value by each decimal mark that it can be read with."""
+    readings = {}
+    for mark, thousands in _OTHER.items():
+        whole = rf"\d{{1,12}}|[1-9]\d{{0,2}}(?:[{thousands}\s'\u2019]\d{{3}}){{1,3}}"
+        if re.fullmatch(rf"[+-]?(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d\d?)?", cell):
+            readings[mark] = Decimal(re.sub(rf"[^\d{mark}eE+-]", "", cell).replace(mark, "."))
+    return readings

@@ -1,0 +1,48 @@
+"""Reading rolls: a page of their figures, or one in full."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import select, tuple_
+from sqlalchemy.orm import Session
+
+from hub.store.checks import LONGEST_SEGMENT_UM
+from hub.store.tables import RecordRow, RollRow
+from protocol.records import Segment
+from protocol.roll.summary import RollSummary, summarise
+
+# A roll exists for its readers once its start mark has come.
+STARTED_ROLLS = select(RollRow).where(RollRow.started_at.is_not(None))
+
+
+def find_roll(session: Session, roll_id: int) -> RollRow | None:
+    return session.scalar(STARTED_ROLLS.filter_by(id=roll_id))
+
+
+def newest_rolls(
+    session: Session, most: int | None = None, older_than: RollRow | None = None, number_has: str = ""
+) -> Sequence[RollRow]:
+    query = STARTED_ROLLS.order_by(RollRow.started_at.desc(), RollRow.id.desc()).limit(most)
+    if older_than:
+        query = query.where(tuple_(RollRow.started_at, RollRow.id) < (older_than.started_at, older_than.id))
+    if number_has:
+        query = query.where(RollRow.number.icontains(number_has, autoescape=True))
+    return session.scalars(query).all()
+
+
+def summary_of(session: Session, roll: RollRow) -> RollSummary:
+    """Derived afresh from the roll's segments."""
+    started = roll.started
+    assert started is not None
+    begins = tuple_(RecordRow.epoch, RecordRow.from_um)
+    records = session.scalars(
+        select(RecordRow.record)
+        .where(
+            RecordRow.line_id == roll.line_id,
+            # The first bound lets the index start near the roll; the second is the exact one.
+            begins >= (started.epoch, started.at_um - LONGEST_SEGMENT_UM),
+            tuple_(RecordRow.epoch, RecordRow.to_um) >= (started.epoch, started.at_um),
+            begins < (roll.until_epoch, roll.until_um),
+        )
+        .order_by(RecordRow.sequence, RecordRow.id)
+    )
+    return summarise(started, roll.ended, (record for record in records if isinstance(record, Segment)))

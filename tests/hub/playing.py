@@ -1,0 +1,65 @@
+"""Stands in for a node, over a socket or straight into the store."""
+
+import hashlib
+import io
+import time
+import uuid
+
+from PIL import Image
+from sqlalchemy import select
+
+from hub.store.figures import refresh_stale_figures
+from hub.store.records import store_batch
+from hub.store.tables import NodeRow
+from protocol.keys import KeyPair
+from protocol.messages import Batch, Entry, FromHub
+from protocol.sockets import Link
+
+PASSWORD = "correct horse"
+
+
+def batch(*records, first=0, stream="s"):
+    return Batch(stream, 0.0, tuple(Entry(first + index, 0.0, each) for index, each in enumerate(records)))
+
+
+def a_photo(grey=128):
+    jpeg = io.BytesIO()
+    Image.new("L", (32, 32), grey).save(jpeg, "JPEG")
+    return hashlib.sha256(jpeg.getvalue()).hexdigest(), jpeg.getvalue()
+
+
+def wait_for(condition):
+    give_up_s = time.monotonic() + 30
+    while not (result := condition()):
+        assert time.monotonic() < give_up_s, "it never happened"
+        time.sleep(0.02)
+    return result
+
+
+def store(office, *batches):
+    """As the node `loom-pc` of `Line 1`."""
+    office.enrol("loom-pc", "Line 1", KeyPair(b"k" * 32).public)
+    with office.database.writing() as session:
+        for each in batches:
+            store_batch(session, session.scalar(select(NodeRow).filter_by(name="loom-pc")), each)
+
+
+def report(office, *records):
+    store(office, batch(*records, stream=uuid.uuid4().hex))
+    refresh_stale_figures(office.database)
+
+
+class PlayedNode:
+    def __init__(self, address, keys, hub_key):
+        self.link = Link.connect(address, FromHub, keys, hub_key)
+        self.close = self.link.close
+
+    def send(self, message, payload=None):
+        wait_for(lambda: self.link.send(message, payload) or self.link.receive(0.02))
+
+    def answer(self):
+        return wait_for(lambda: self.link.receive(0.1))
+
+    def ask(self, message, payload=None):
+        self.send(message, payload)
+        return self.answer()

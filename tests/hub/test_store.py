@@ -1,0 +1,143 @@
+import math
+import random
+import sqlite3
+from contextlib import closing
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from msgspec.structs import replace
+from sqlalchemy import create_mock_engine, func, select
+
+from hub.office import Office
+from hub.settings import HubSettings
+from hub.store.figures import refresh_stale_figures
+from hub.store.records import holdings, store_batch
+from hub.store.rolls import newest_rolls
+from hub.store.tables import NodeRow, RecordRow, Table
+from protocol.errors import InputError
+from protocol.messages import Batch, Entry
+from protocol.roll.summary import summarise
+from tests.hub.playing import batch, report, store
+from tests.protocol.roll.made import ended, segment, sighting, started, um
+
+
+def figures(office):
+    with office.database.reading() as session:
+        return {roll.number: (roll.length_um, roll.points, roll.verdict) for roll in newest_rolls(session)}
+
+
+def test_the_migrations_make_the_tables_that_the_code_expects(office):
+    with office.database.reading() as session:
+        assert compare_metadata(MigrationContext.configure(session.connection()), Table.metadata) == []
+
+
+def test_on_postgresql_positions_have_64_bits():
+    statements = []
+    engine = create_mock_engine("postgresql://", lambda ddl, *_: statements.append(ddl))
+    Table.metadata.create_all(engine, checkfirst=False)
+    schema = "".join(str(statement.compile(dialect=engine.dialect)) for statement in statements)
+    assert "from_um BIGINT" in schema
+    assert "INTEGER" not in schema
+
+
+def test_a_commit_is_synced_and_readers_do_not_hold_it_up(office):
+    with office.database.reading() as session:
+        pragma = session.connection().exec_driver_sql
+        assert (pragma("PRAGMA journal_mode").scalar(), pragma("PRAGMA synchronous").scalar()) == ("wal", 2)
+        assert newest_rolls(session) == []
+        report(office, started())
+    assert list(figures(office)) == ["R-1"]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_order_and_any_repeats_give_the_same_rolls(office, seed):
+    segments = [segment(at, at + 3, sighting(at + 1)) for at in range(0, 30, 3)]
+    marks = [(started(0, "A"), ended(10, "A")), (started(10, "B"), None), (started(21, "C"), ended(30, "C"))]
+    records = [*segments, *(mark for pair in marks for mark in pair if mark)]
+    sendings = [batch(record, first=sequence) for sequence, record in enumerate(records)] * 2
+    random.Random(seed).shuffle(sendings)
+    for sending in sendings:
+        store(office, sending)
+        refresh_stale_figures(office.database)
+
+    expected = [
+        summarise(*marks[0], segments),
+        summarise(*marks[1], segments[:7]),
+        summarise(*marks[2], segments),
+    ]
+    assert sorted(office.roll_summaries(), key=lambda summary: summary.started.number) == expected
+    assert figures(office) == {
+        s.started.number: (s.length_um, s.grade.points, s.grade.verdict) for s in expected
+    }
+    with office.database.reading() as session:
+        assert session.scalar(select(func.count(RecordRow.id))) == len(records)
+        assert holdings(session, session.scalar(select(NodeRow)), ["s"]) == {"s": [(0, len(records) - 1)]}
+
+
+def test_a_late_segment_changes_the_grade_of_a_roll_that_has_ended(office):
+    report(office, started(), segment(0, 4), segment(6, 10), ended(10))
+    assert figures(office) == {"R-1": (um(10), 0, "incomplete")}
+    report(office, segment(4, 6, sighting(5)))
+    assert figures(office) == {"R-1": (um(10), 1, "pass")}
+
+
+def test_a_mark_never_moves(office):
+    report(office, started(0), ended(10), started(3), ended(5), segment(0, 10))
+    assert figures(office) == {"R-1": (um(10), 0, "pass")}
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        pytest.param(segment(5, 10, sighting(6, score=math.nan)), id="nan-score"),
+        pytest.param(segment(5, 10, sighting(6, width_mm=1e12)), id="wider-than-any-web"),
+        pytest.param(segment(10, 5), id="backwards"),
+        pytest.param(replace(segment(5, 10), to_um=2**64 - 1), id="endless"),
+    ],
+)
+def test_an_impossible_segment_leaves_its_cloth_uninspected(office, bad):
+    report(office, started(), segment(0, 5), bad, ended(10))
+    assert office.roll_summaries()[0].uninspected_um == um(5)
+
+
+def test_a_record_is_dated_by_its_age_and_not_by_its_arrival(office):
+    late = Batch("old", 7200.0, (Entry(0, 0.0, started(0, "two hours ago")),))
+    store(office, batch(started(9, "now")), late)
+    assert list(figures(office)) == ["now", "two hours ago"]
+
+
+def test_storing_a_segment_costs_the_same_however_much_came_before(office):
+    def database_steps(sequence):
+        steps = []
+        with office.database.writing() as session:
+            node = session.scalar(select(NodeRow))
+            connection = session.connection().connection.driver_connection
+            connection.set_progress_handler(lambda: steps.append(1), 1)
+            store_batch(session, node, batch(segment(sequence, sequence + 1), first=sequence))
+            session.flush()
+            connection.set_progress_handler(None, 1)
+        return len(steps)
+
+    store(office, batch(started()))
+    early = database_steps(1)
+    past_rolls = [mark for at in range(-60, 0) for mark in (started(at, str(at)), ended(at + 1, str(at)))]
+    store(
+        office,
+        batch(*past_rolls, stream="past"),
+        batch(*(segment(n, n + 1) for n in range(2, 3000)), first=2),
+    )
+    assert database_steps(3000) < 1.2 * early
+
+
+def test_a_database_from_a_newer_release_is_refused(office, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "hub" / "hub.sqlite", isolation_level=None)) as connection:
+        connection.execute("UPDATE alembic_version SET version_num = '9999'")
+    with pytest.raises(InputError, match="newer rollsight"), Office.open(HubSettings(tmp_path / "hub")):
+        pass
+
+
+def test_a_file_that_is_no_database_is_named(tmp_path):
+    (tmp_path / "hub.sqlite").write_text("not a database" * 100)
+    with pytest.raises(InputError, match=r"hub\.sqlite: file is not a"), Office.open(HubSettings(tmp_path)):
+        pass
