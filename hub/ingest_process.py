@@ -15,6 +15,10 @@ CHECK_PARENT_EVERY_S = 0.2
 LONGEST_STOP_S = 3.0
 
 
+class HubFailedError(Exception):
+    """A part of the hub died. The rest was stopped, so that nothing looks well that is not."""
+
+
 class IngestProcess:
     def __init__(self, settings: HubSettings) -> None:
         """Returns once it listens."""
@@ -23,8 +27,11 @@ class IngestProcess:
         self._process = context.Process(target=_run, args=(settings, childs_end), name="ingest")
         self._process.start()
         childs_end.close()
-        started: str | InputError = self._lifeline.recv()
-        if isinstance(started, InputError):
+        try:
+            started: str | Exception = self._lifeline.recv()
+        except EOFError:
+            started = HubFailedError("The hub stopped because ingest died as it started.")
+        if isinstance(started, Exception):
             self.close()
             raise started
         self.address = started

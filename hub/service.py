@@ -9,7 +9,7 @@ from contextlib import closing
 from sqlalchemy.exc import OperationalError
 
 from hub import auth
-from hub.ingest_process import IngestProcess
+from hub.ingest_process import HubFailedError, IngestProcess
 from hub.office import Office
 from hub.settings import HubSettings
 from hub.store.figures import refresh_stale_figures
@@ -20,10 +20,6 @@ log = logging.getLogger(__name__)
 SHORTEST_REST_S = 0.3
 # Figures are derived from whole rolls. Resting in proportion holds that to a fifth of a core at any length.
 REST_PER_SECOND_OF_WORK_S = 4
-
-
-class HubFailedError(Exception):
-    """A part of the hub died. The rest was stopped, so that nothing looks well that is not."""
 
 
 def run_hub(settings: HubSettings, stop: threading.Event, on_ready: Callable[[str, str], None]) -> None:

@@ -21,6 +21,7 @@ UNINSPECTED = "uninspected"
 
 _MEASURES = ("along", "length", "width", "across", "left_edge", "right_edge")
 _REQUIRED = {"class": "class", "along": "along_m or along_yd", "length": "length_mm or length_in"}
+_TOTALS = r"(?i)(grand |sub-? ?)?(totals?|sum):?"
 # Spreadsheets run a cell that starts so as a formula, unless an apostrophe comes first.
 _FORMULA = r"\s*[=+\-@]"
 # Tells Excel that the file is UTF-8.
@@ -60,11 +61,12 @@ def read_defect_list(path: Path, length_um: int, width_um: int) -> tuple[list[De
     sheet = read_sheet(path, lambda heading: _meaning(heading) is not None)
     columns = _columns(path, sheet)
     class_index = columns.pop("class")
-    numbers = [cells[index] for cells in sheet.rows.values() for index in columns.values()]
+    rows = {n: cells for n, cells in sheet.rows.items() if not re.fullmatch(_TOTALS, cells[class_index])}
+    numbers = [cells[index] for cells in rows.values() for index in columns.values()]
     decimal_mark = decimal_mark_of(numbers, sheet.delimiter)
 
     defects, uninspected = [], []
-    for number, cells in sheet.rows.items():
+    for number, cells in rows.items():
         try:
             measures_um = {
                 name: _measure_um(name, sheet.headings[index], cells[index], decimal_mark)
@@ -131,6 +133,9 @@ def _measure_um(name: str, heading: str, cell: str, decimal_mark: str | None) ->
 def _defect(class_cell: str, measures_um: Mapping[str, int], roll_width_um: int) -> Defect:
     if not class_cell:
         raise ValueError("class is empty, and a hole scores more than other defects")
+    class_cell = " ".join(class_cell.split())
+    if re.search(r"[\x00-\x1f]", class_cell):
+        raise ValueError(f"class {class_cell!r} has a control character in it")
     get = measures_um.get
     left_um = get("left_edge", 0)
     return Defect(

@@ -21,7 +21,10 @@ class Database:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._engine = create_engine(
-            URL.create("sqlite", database=str(path)), connect_args={"timeout": LONGEST_LOCK_WAIT_S}
+            URL.create("sqlite", database=str(path)),
+            connect_args={"timeout": LONGEST_LOCK_WAIT_S},
+            # Requests that waited for a connection would hold the threads that others need to give one back.
+            max_overflow=-1,
         )
         event.listen(self._engine, "connect", _set_up)
         event.listen(self._engine, "begin", _begin)

@@ -1,14 +1,18 @@
 """Keeps the figures that lists show in step with the records. Ingest only marks a roll as stale."""
 
+import logging
 import time
 from typing import Any
 
 from sqlalchemy import case, update
+from sqlalchemy.exc import OperationalError
+from sqlalchemy.orm import Session
 
 from hub.store.database import Database
 from hub.store.rolls import STARTED_ROLLS, summary_of
 from hub.store.tables import RollRow
-from protocol.roll.summary import RollSummary
+
+log = logging.getLogger(__name__)
 
 ROLLS_PER_ROUND = 20
 
@@ -21,7 +25,7 @@ def refresh_stale_figures(database: Database) -> None:
         for roll in session.scalars(stale.limit(ROLLS_PER_ROUND)).all():
             # A record that comes while we work leaves the roll stale, at the back of the queue.
             stale_since = case((RollRow.revision != roll.revision, time.time()))
-            figures = _figures(summary_of(session, roll))
+            figures = _figures(session, roll)
             changes.append(update(RollRow).filter_by(id=roll.id).values(stale_since=stale_since, **figures))
     if changes:
         with database.writing() as session:
@@ -29,7 +33,15 @@ def refresh_stale_figures(database: Database) -> None:
                 session.execute(change)
 
 
-def _figures(summary: RollSummary) -> dict[str, Any]:
+def _figures(session: Session, roll: RollRow) -> dict[str, Any]:
+    try:
+        summary = summary_of(session, roll)
+    except OperationalError:
+        raise
+    except Exception:
+        # One roll must neither stop the hub at every start, nor keep a grade that it had before.
+        log.exception("Cannot grade roll %s", roll.number)
+        return {"verdict": "incomplete", "points_per_100": None}
     grade = summary.grade
     return {
         "length_um": summary.length_um,

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from unicodedata import normalize
 
 from protocol.roll.joining import Defect
 from protocol.roll.profile import Profile, length_um
@@ -80,4 +81,4 @@ def _is_among(defect: Defect, classes: Sequence[str]) -> bool:
 
 def _plain(flaw_class: str) -> list[str]:
     """People write `Oil Spot`, `oil_spot` and `oil-spot` for one class."""
-    return flaw_class.casefold().replace("_", " ").replace("-", " ").split()
+    return normalize("NFKC", flaw_class).casefold().replace("_", " ").replace("-", " ").split()

@@ -44,7 +44,9 @@ class Scale:
         return float(round(points_per_um2 * 100 * self.long_um**2, 3))
 
     def along(self, length_um: int) -> str:
-        return f"{length_um / self.long_um:.2f} {self.long_unit}"
+        amount = length_um / self.long_um
+        # A few missed millimetres must not read as 0.00.
+        return f"{amount:.{4 if 0 < amount < 0.01 else 2}f} {self.long_unit}"
 
     def across(self, length_um: int) -> str:
         return f"{round(length_um / self.short_um, 1):g} {self.short_unit}"

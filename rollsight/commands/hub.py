@@ -28,7 +28,8 @@ def hub(context: typer.Context, config: Config = None) -> None:
     settings = _settings(context, config)
     stop = stop_on_signals()
 
-    from hub.service import HubFailedError, run_hub
+    from hub.ingest_process import HubFailedError
+    from hub.service import run_hub
 
     try:
         run_hub(settings, stop, lambda console, nodes: print(f"console {console}\nnodes {nodes}", flush=True))

@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import time
 import uuid
 
 from PIL import Image
@@ -14,6 +13,7 @@ from hub.store.tables import NodeRow
 from protocol.keys import KeyPair
 from protocol.messages import Batch, Entry, FromHub
 from protocol.sockets import Link
+from tests.waiting import eventually
 
 PASSWORD = "correct horse"
 
@@ -26,14 +26,6 @@ def a_photo(grey=128):
     jpeg = io.BytesIO()
     Image.new("L", (32, 32), grey).save(jpeg, "JPEG")
     return hashlib.sha256(jpeg.getvalue()).hexdigest(), jpeg.getvalue()
-
-
-def wait_for(condition):
-    give_up_s = time.monotonic() + 30
-    while not (result := condition()):
-        assert time.monotonic() < give_up_s, "it never happened"
-        time.sleep(0.02)
-    return result
 
 
 def store(office, *batches):
@@ -55,10 +47,10 @@ class PlayedNode:
         self.close = self.link.close
 
     def send(self, message, payload=None):
-        wait_for(lambda: self.link.send(message, payload) or self.link.receive(0.02))
+        eventually(lambda: self.link.send(message, payload) or self.link.receive(0.02))
 
     def answer(self):
-        return wait_for(lambda: self.link.receive(0.1))
+        return eventually(lambda: self.link.receive(0.1))
 
     def ask(self, message, payload=None):
         self.send(message, payload)

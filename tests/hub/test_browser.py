@@ -59,9 +59,10 @@ def test_a_roll_fills_in_live(office, page, visit):
 
     report(office, segment(50, 50.5, reason="the picture is dark"), segment(50.5, 100), ended(100))
     expect(page.locator("#grade .badge")).to_have_text("Pass")
-    expect(page.locator("#uninspected")).to_contain_text("The picture is dark")
+    expect(page.locator("#uninspected")).to_contain_text("the picture is dark")
 
     page.get_by_role("button", name="Log out").click()
+    page.wait_for_url("**/login*")
     page.go_back()
     expect(page.get_by_role("heading", name="Log in")).to_be_visible()
 

@@ -8,8 +8,9 @@ from protocol.errors import InputError
 from protocol.keys import KeyPair
 from protocol.messages import Committed, Hello, Holdings, Photo, PhotoStored, Status, Wanted
 from protocol.recipe import Sensitivity
-from tests.hub.playing import a_photo, batch, wait_for
+from tests.hub.playing import a_photo, batch
 from tests.protocol.roll.made import ended, segment, sighting, started, um
+from tests.waiting import eventually
 
 RUNNING = Status(simulated=False, speed_m_per_min=30)
 
@@ -44,7 +45,7 @@ def test_a_node_cannot_write_to_another_line_even_with_its_ids(office, connect):
 
 def test_a_key_that_is_not_enrolled_is_refused(connect):
     link = connect(line=None).link
-    wait_for(lambda: link.receive(0.05) or "does not know this key" in link.trouble)
+    eventually(lambda: link.receive(0.05) or "does not know this key" in link.trouble)
     assert not link.send(batch(started()))
 
 

@@ -28,6 +28,7 @@ def read(tmp_path, text):
     "text",
     [
         pytest.param(HEADER + "hole,1.25,1250.5", id="plain"),
+        pytest.param(HEADER + "hole,1.25,1250.5\nTotal,1.25,1250.5", id="totals-below"),
         pytest.param("\ufeffclass;along_m;length_mm\r\nhole;1,25;1250,5\r\n", id="continental"),
         pytest.param("class;along_m;length_mm\nhole;1,250;1.250,5", id="thousands-points"),
         pytest.param(HEADER + 'hole,1.250,"1,250.5"', id="thousands-commas"),
@@ -51,6 +52,7 @@ def test_lists_as_people_save_them(tmp_path, text):
         ("class,along_m,along_yd,length_mm", "two columns give along"),
         (HEADER + "hole,1,2\n\nhole,1,nan", "row 4: length_mm 'nan' is not a number"),
         (HEADER + "hole,1", "row 2: length_mm is empty"),
+        (HEADER + "hole\x1b,1,2", "row 2: class .* has a control character"),
         (HEADER + ",1,2", "row 2: class is empty"),
         (HEADER + "hole,-1,2", "row 2: along_m '-1' is negative"),
         (HEADER + "hole,2001,2", "row 2: it starts at 2001, which is past the roll's end"),

@@ -13,8 +13,9 @@ import pytest
 from engines.bundle import Engine
 from protocol.keys import KeyPair
 from protocol.messages import Hello, Holdings, Status
-from tests.hub.playing import PASSWORD, PlayedNode, batch, wait_for
+from tests.hub.playing import PASSWORD, PlayedNode, batch
 from tests.protocol.roll.made import ended, segment, started
+from tests.waiting import eventually
 
 HUB = [Path(sys.executable).with_name("rollsight"), "hub"]
 
@@ -83,13 +84,13 @@ def test_a_hub_set_up_from_the_terminal_serves_a_line_and_stops_cleanly(config, 
     assert console_url.startswith("http://127.0.0.1:")
     with httpx.Client(base_url=console_url, trust_env=False) as client:
         client.post("/login", data={"name": "ada", "password": PASSWORD})
-        wait_for(lambda: ">Pass<" in client.get("/").text)
+        eventually(lambda: ">Pass<" in client.get("/").text)
 
     children = hub.children()
     os.killpg(hub.pid, signal.SIGINT)
     assert "Traceback" not in hub.communicate(timeout=30)[1]
     assert hub.returncode == 0
-    wait_for(lambda: all_gone(children))
+    eventually(lambda: all_gone(children))
 
 
 def test_a_killed_hub_takes_ingest_with_it_and_keeps_what_it_acknowledged(office, start):
@@ -100,7 +101,7 @@ def test_a_killed_hub_takes_ingest_with_it_and_keeps_what_it_acknowledged(office
         node.ask(batch(started(), segment(0, 1)))
     children = hub.children()
     hub.kill()
-    wait_for(lambda: all_gone(children))
+    eventually(lambda: all_gone(children))
 
     hub, _, address = start()
     with closing(PlayedNode(address, keys, office.public_key)) as node:

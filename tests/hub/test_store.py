@@ -82,6 +82,14 @@ def test_a_late_segment_changes_the_grade_of_a_roll_that_has_ended(office):
     assert figures(office) == {"R-1": (um(10), 1, "pass")}
 
 
+def test_a_damaged_record_costs_its_own_roll_its_grade_and_no_other(office):
+    report(office, started(0, "A"), segment(0, 5), ended(5, "A"))
+    with office.database.writing() as session:
+        session.connection().exec_driver_sql("UPDATE records SET record = x'c1' WHERE from_um = 0")
+    report(office, segment(1, 2), started(9, "B"), segment(9, 12), ended(12, "B"))
+    assert figures(office) == {"A": (um(5), 0, "incomplete"), "B": (um(3), 0, "pass")}
+
+
 def test_a_mark_never_moves(office):
     report(office, started(0), ended(10), started(3), ended(5), segment(0, 10))
     assert figures(office) == {"R-1": (um(10), 0, "pass")}

@@ -33,6 +33,9 @@ function markOf(name) {
   return marks.get(name);
 }
 
+// The usual classes look the same on every roll. Others take the next mark that is free.
+["hole", "oil spot", "thread error", "fly yarn"].forEach(markOf);
+
 // Round values between `low` and `high`, about `count` of them.
 function ticks(low, high, count) {
   const rough = (high - low) / Math.max(count, 1);
