@@ -12,7 +12,7 @@ import msgspec
 
 from protocol.errors import InputError
 from protocol.messages import Batch, Entry, Holdings
-from protocol.records import Record, RollStarted
+from protocol.records import Record, RollEnded, RollStarted
 
 MOST_BATCH_ENTRIES = 200
 MOST_BATCH_BYTES = 1 << 20
@@ -24,7 +24,9 @@ _SCHEMA = """
 PRAGMA locking_mode = EXCLUSIVE;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
-CREATE TABLE IF NOT EXISTS streams (stream TEXT PRIMARY KEY, epoch INTEGER NOT NULL, started_unix_s REAL);
+CREATE TABLE IF NOT EXISTS streams (stream TEXT PRIMARY KEY, started_unix_s REAL NOT NULL);
+CREATE TABLE IF NOT EXISTS epochs (epoch INTEGER PRIMARY KEY);
+CREATE TABLE IF NOT EXISTS open_rolls (roll_id TEXT PRIMARY KEY);
 CREATE TABLE IF NOT EXISTS entries (
     id INTEGER PRIMARY KEY, stream TEXT NOT NULL, sequence INTEGER NOT NULL, written_s REAL NOT NULL,
     record BLOB NOT NULL, delivered INTEGER NOT NULL DEFAULT 0, UNIQUE (stream, sequence)
@@ -35,14 +37,13 @@ CREATE TABLE IF NOT EXISTS photos (
     delivered INTEGER NOT NULL DEFAULT 0, jpeg BLOB NOT NULL
 );
 CREATE INDEX IF NOT EXISTS undelivered_photos ON photos (id) WHERE NOT delivered;
-CREATE TABLE IF NOT EXISTS latest (name TEXT PRIMARY KEY, record BLOB NOT NULL);
 """
 
 _records: msgspec.msgpack.Decoder[Record] = msgspec.msgpack.Decoder(Record)
 
 
 class Outbox:
-    """Each opening starts a new stream and a new epoch. Any thread may call any method."""
+    """Each opening starts a new stream. Any thread may call any method."""
 
     def __init__(self, path: Path, quota_bytes: int) -> None:
         self._path = path
@@ -57,10 +58,7 @@ class Outbox:
         except sqlite3.Error as error:
             raise InputError(f"Cannot open the outbox {path}: {error}. Is another node using it?") from error
         with self._transaction() as database:
-            [last_epoch] = database.execute("SELECT coalesce(max(epoch), 0) FROM streams").fetchone()
-            # From the date where that is later, so that a reinstalled node does not reuse its old epochs.
-            self.epoch: int = max(last_epoch + 1, int(time.time()))
-            database.execute("INSERT INTO streams VALUES (?, ?, ?)", (self._stream, self.epoch, time.time()))
+            database.execute("INSERT INTO streams VALUES (?, ?)", (self._stream, time.time()))
 
     def close(self) -> None:
         self._database.close()
@@ -74,17 +72,24 @@ class Outbox:
                 (self._stream, self._sequence, time.monotonic() - self._started_s, packed),
             )
             database.executemany("INSERT OR IGNORE INTO photos (sha256, jpeg) VALUES (?, ?)", photos.items())
-            for name in ("record", "roll") if isinstance(record, RollStarted) else ("record",):
-                database.execute("REPLACE INTO latest VALUES (?, ?)", (name, packed))
+            if isinstance(record, RollStarted):
+                database.execute("INSERT INTO open_rolls VALUES (?)", (record.roll_id,))
+            elif isinstance(record, RollEnded):
+                database.execute("DELETE FROM open_rolls WHERE roll_id = ?", (record.roll_id,))
             self._prune(database)
 
-    def latest(self) -> tuple[Record | None, Record | None]:
-        """The last roll's start and the last record of all, from this run or an earlier one."""
+    def open_rolls(self) -> list[str]:
+        """The ids of those that started, in this run or an earlier one, and have not ended."""
         with self._transaction() as database:
-            found = {
-                name: _records.decode(packed) for name, packed in database.execute("SELECT * FROM latest")
-            }
-        return found.get("roll"), found.get("record")
+            return [roll_id for [roll_id] in database.execute("SELECT roll_id FROM open_rolls")]
+
+    def new_epoch(self) -> int:
+        with self._transaction() as database:
+            [last_epoch] = database.execute("SELECT coalesce(max(epoch), 0) FROM epochs").fetchone()
+            # From the date where that is later, so that a reinstalled node does not reuse its old epochs.
+            epoch: int = max(last_epoch + 1, int(time.time()))
+            database.execute("INSERT INTO epochs VALUES (?)", (epoch,))
+        return epoch
 
     def streams(self) -> tuple[str, ...]:
         with self._transaction() as database:

@@ -1,5 +1,7 @@
 """A sighting's photo: the flaw and the cloth around it."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 import simplejpeg
@@ -13,19 +15,24 @@ MOST_SIDE_PX = 640
 JPEG_QUALITY = 88
 
 
-def cut_photo(image: Image, box: PixelBox) -> Image:
-    """A small copy, so that the frame can be freed while stage 2 decides whether the photo is wanted."""
-    photo = image[_around(box.y0, box.y1, image.shape[0]), _around(box.x0, box.x1, image.shape[1])]
-    scale = MOST_SIDE_PX / max(photo.shape[:2])
-    if scale >= 1:
-        return photo.copy()
-    size = max(1, round(photo.shape[1] * scale)), max(1, round(photo.shape[0] * scale))
-    return np.asarray(cv2.resize(photo, size, interpolation=cv2.INTER_AREA), np.uint8)
+def cut_photos(frame: Image, boxes: Sequence[PixelBox]) -> tuple[list[Image], int]:
+    """The cloth around each box, to hold while stage 2 decides which are wanted; and the bytes so held.
+
+    A few are copied, which frees the frame. Many are cheaper as views of it.
+    """
+    rows_px, width_px = frame.shape[:2]
+    views = [frame[_around(box.y0, box.y1, rows_px), _around(box.x0, box.x1, width_px)] for box in boxes]
+    copied_bytes = sum(view.nbytes for view in views)
+    if copied_bytes >= frame.nbytes:
+        return views, frame.nbytes
+    return [view.copy() for view in views], copied_bytes
 
 
 def as_jpeg(photo: Image) -> bytes:
-    colours = "GRAY" if photo.ndim == 2 else "BGR"
-    return bytes(simplejpeg.encode_jpeg(np.atleast_3d(photo), JPEG_QUALITY, colours))
+    scale = min(1, MOST_SIDE_PX / max(photo.shape[:2]))
+    size = max(1, round(photo.shape[1] * scale)), max(1, round(photo.shape[0] * scale))
+    pixels = np.atleast_3d(cv2.resize(photo, size, interpolation=cv2.INTER_AREA))
+    return bytes(simplejpeg.encode_jpeg(pixels, JPEG_QUALITY, "GRAY" if photo.ndim == 2 else "BGR"))
 
 
 def _around(start_px: int, end_px: int, limit_px: int) -> slice:

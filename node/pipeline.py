@@ -45,11 +45,14 @@ class Pipeline:
         self._dispatcher = dispatcher
         self._recorder = recorder
         self._stopping = stopping
-        self._frame_bytes = math.prod(source.shape)
         cores = usable_cores()
+        # A frame's crops can outweigh it. Files gain nothing by queueing, so few are let in unscreened.
+        self._reserved_bytes = max(
+            math.prod(source.shape), 0 if source.live else backlog_bytes // (4 * cores)
+        )
         self._pool = ThreadPoolExecutor(cores, "screen")
         # However large the frames are, each core has one and another waits.
-        self._backlog = Backlog(max(backlog_bytes, (cores + 1) * self._frame_bytes))
+        self._backlog = Backlog(max(backlog_bytes, (cores + 1) * self._reserved_bytes))
         self._steps: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
 
     def run(self) -> None:
@@ -100,9 +103,9 @@ class Pipeline:
 
     def _make_room(self) -> bool:
         if self._source.live:
-            return self._backlog.take(self._frame_bytes, wait_s=0)
+            return self._backlog.take(self._reserved_bytes, wait_s=0)
         while not self._stopping.is_set():
-            if self._backlog.take(self._frame_bytes, TICK_S):
+            if self._backlog.take(self._reserved_bytes, TICK_S):
                 return True
         return False
 
@@ -112,7 +115,7 @@ class Pipeline:
 
     def _screen(self, frame: Frame, setup: Setup) -> Screening:
         screening = screen(frame, self._source.shape, setup, self._dispatcher)
-        self._backlog.give_back(self._frame_bytes - screening.size_bytes)
+        self._backlog.give_back(self._reserved_bytes - screening.size_bytes)
         return screening
 
     def _next_step(self) -> Callable[[], None] | None:

@@ -9,6 +9,7 @@ from engines.vision.cascade import Outcome
 from node.continuity import FROZEN, Continuity
 from node.screening import Screening, Setup
 from node.segments import Segmenter, Sighted, Write
+from node.sources.frame import printable
 from protocol.geometry import Placement
 from protocol.records import RollEnded, RollStarted, Segment, Sighting
 
@@ -46,7 +47,13 @@ class Recorder:
         cameras = (self._camera.name,)
         self._write(
             RollStarted(
-                self._roll_id, number, self._epoch, self.odometer_um, cameras, setup.recipe, simulated
+                self._roll_id,
+                printable(number),
+                self._epoch,
+                self.odometer_um,
+                cameras,
+                setup.recipe,
+                simulated,
             ),
             {},
         )
@@ -74,18 +81,18 @@ class Recorder:
             reason = reason or narrowed or unanswered
         self._odometer_px += screening.new_rows_px
         self.frames += 1
-        self.trouble = reason
         stretch = Segment(
             camera=self._camera.name,
             epoch=self._epoch,
             from_um=placement.along_um,
             to_um=self.odometer_um,
-            uninspected_reason=reason,
+            uninspected_reason=reason and printable(reason),
             left_um=placement.across_um + placement.um(cloth.left_px) if cloth else None,
             right_um=placement.across_um + placement.um(cloth.right_px) if cloth else None,
             shade=float(cloth.shade) if cloth else None,
             engine_id=setup.recipe.engine_id,
         )
+        self.trouble = stretch.uninspected_reason
         self._segmenter.add(stretch, sighted)
 
 
@@ -101,7 +108,7 @@ def _decide(screening: Screening, setup: Setup, placement: Placement) -> tuple[l
         sighting = Sighting(
             flaw_class=decision.flaw_class,
             score=float(decision.score),
-            frame=screening.frame_name,
+            frame=printable(screening.frame_name),
             box=flag.region.box,
             place=placement.on_web(flag.box_on_stretch),
             counts=decision.outcome is Outcome.DEFECT,

@@ -9,7 +9,7 @@ from engines.vision.cascade import FirstStage, Region
 from engines.vision.images import ImageError
 from node.continuity import Cloth, fingerprint
 from node.dispatch import Dispatcher
-from node.photos import cut_photo
+from node.photos import cut_photos
 from node.sources.frame import Frame
 from protocol.geometry import PixelBox
 from protocol.messages import Examined
@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 # A flaw this near the last frame's end may have been cut short there, so it is sighted again.
 REVISITED_ROWS_PX = 16
+# Roughly what Python's own objects take, for a frame and for each flag.
 BOOKKEEPING_BYTES = 2048
 
 
@@ -48,11 +49,7 @@ class Screening:
     uninspected_reason: str | None
     cloth: Cloth | None = None
     flags: tuple[Flag, ...] = ()
-
-    @property
-    def size_bytes(self) -> int:
-        flag_bytes = sum(flag.region.crop.nbytes + flag.photo.nbytes for flag in self.flags)
-        return BOOKKEEPING_BYTES + flag_bytes + (self.cloth.fingerprint.nbytes if self.cloth else 0)
+    size_bytes: int = BOOKKEEPING_BYTES
 
 
 def screen(frame: Frame, usual_shape: tuple[int, ...], setup: Setup, dispatcher: Dispatcher) -> Screening:
@@ -77,15 +74,24 @@ def screen(frame: Frame, usual_shape: tuple[int, ...], setup: Setup, dispatcher:
 def _screened(frame: Frame, image: Image, setup: Setup, dispatcher: Dispatcher) -> Screening:
     rows_px = image.shape[0]
     screened = setup.stage.screen(image)
+    regions = [
+        each for each in screened.regions if _on_stretch(each.box, frame, rows_px).y1 > -REVISITED_ROWS_PX
+    ]
+    photos, size_bytes = cut_photos(image, [region.box for region in regions])
     flags = []
-    for region in screened.regions:
-        x0, y0, x1, y1 = region.box
-        box = PixelBox(x0, rows_px - y1, x1, rows_px - y0) if frame.rows_reversed else region.box
-        if box.y1 > frame.overlap_px - REVISITED_ROWS_PX:
-            answer = dispatcher.ask(setup.recipe.engine_id, region.crop, region.focus)
-            flags.append(Flag(region, box.moved(0, -frame.overlap_px), cut_photo(image, region.box), answer))
+    for region, photo in zip(regions, photos, strict=True):
+        answer = dispatcher.ask(setup.recipe.engine_id, region.crop, region.focus)
+        flags.append(Flag(region, _on_stretch(region.box, frame, rows_px), photo, answer))
+        size_bytes += region.crop.nbytes + BOOKKEEPING_BYTES
     cloth = None
     if screened.uninspected_reason is None:
         cloth = Cloth(screened.left_px, screened.right_px, screened.shade, fingerprint(image))
+        size_bytes += cloth.fingerprint.nbytes
     reason = screened.uninspected_reason or frame.doubt
-    return Screening(frame.name, rows_px - frame.overlap_px, reason, cloth, tuple(flags))
+    new_rows_px = rows_px - frame.overlap_px
+    return Screening(frame.name, new_rows_px, reason, cloth, tuple(flags), size_bytes + BOOKKEEPING_BYTES)
+
+
+def _on_stretch(box: PixelBox, frame: Frame, rows_px: int) -> PixelBox:
+    along = PixelBox(box.x0, rows_px - box.y1, box.x1, rows_px - box.y0) if frame.rows_reversed else box
+    return along.moved(0, -frame.overlap_px)

@@ -23,14 +23,11 @@ from node.uplink import Uplink
 from node.worker import Worker
 from protocol.geometry import UM_PER_M, UM_PER_MM
 from protocol.messages import Examine, Examined, FromHub, Status
-from protocol.records import Record, RollEnded, RollStarted, Segment
+from protocol.records import Record, RollEnded, RollStarted
 from protocol.sockets import Link, Listener
 
 log = logging.getLogger(__name__)
 
-CUT_SHORT = "the node stopped before the roll ended"
-# How much cloth followed is not known. A token length keeps the roll from passing.
-CUT_SHORT_UM = 100 * UM_PER_MM
 # How long a stopping node goes on sending. The rest waits on disk for its next start.
 LAST_DELIVERY_S = 2.0
 MOST_LOADED_ENGINES = 8
@@ -50,18 +47,18 @@ class Node:
         self._recipes = Recipes(settings.state / "recipe.json", settings.engines, camera.mm_per_px)
         self._uplink = Uplink(to_hub, self._outbox, self._status, self._recipes.want)
         self._dispatcher = Dispatcher(to_worker, settings.worker_timeout_s)
+        self._end_open_rolls()
         mounted = Camera(camera.name, camera.mm_per_px, round(camera.across_mm * UM_PER_MM))
-        self._recorder = Recorder(mounted, self._outbox.epoch, self._write)
+        self._recorder = Recorder(mounted, self._outbox.new_epoch(), self._write)
         self._readings = [(time.monotonic(), 0)]
 
     def run(self, stopping: Event) -> None:
         """Returns once stopped, or once the source has ended and the hub has every record."""
-        self._end_open_roll()
         with in_background(self._uplink, stopping), in_background(self._dispatcher, stopping):
             Pipeline(
                 self._source, self._recipes.for_next_roll, self._dispatcher, self._recorder, stopping
             ).run()
-            self._end_open_roll()
+            self._end_open_rolls()
             give_up_at_s = time.monotonic() + LAST_DELIVERY_S
             while not self._outbox.all_delivered():
                 if stopping.is_set() and time.monotonic() > give_up_at_s:
@@ -74,15 +71,10 @@ class Node:
         if isinstance(record, RollStarted):
             log.info("Roll %s started", record.number)
 
-    def _end_open_roll(self) -> None:
-        """Ends a roll that a stop or a crash cut short, so that it never passes for a whole one."""
-        roll, last = self._outbox.latest()
-        if not isinstance(roll, RollStarted) or isinstance(last, RollEnded):
-            return
-        from_um = last.to_um if isinstance(last, Segment) else roll.at_um
-        for camera in roll.cameras:
-            self._write(Segment(camera, roll.epoch, from_um, from_um + CUT_SHORT_UM, CUT_SHORT), {})
-        self._write(RollEnded(roll.roll_id, roll.epoch, from_um + CUT_SHORT_UM), {})
+    def _end_open_rolls(self) -> None:
+        """How much cloth followed a stop or a crash is unknown. An end mark in a new epoch says just that."""
+        for roll_id in self._outbox.open_rolls():
+            self._write(RollEnded(roll_id, self._outbox.new_epoch(), at_um=0), {})
 
     def _status(self) -> Status:
         now_s, now_um = time.monotonic(), self._recorder.odometer_um
@@ -108,13 +100,19 @@ def run_worker(settings: WorkerSettings, stopping: Event, listening: Callable[[s
     def load(engine_id: str) -> SecondStage:
         return SecondStage(proven_engine(settings.engines, engine_id))
 
+    # A missing engine fails every request in the same way, and once is enough for the log.
+    @lru_cache(maxsize=1)
+    def log_failure(cause: str) -> None:
+        log.error("Cannot examine a region: %s", cause)
+
     def stage_for(engine_id: str) -> SecondStage:
         with loading:
             return load(engine_id)
 
     with closing(Listener[Examine].bind(settings.listen, Examine, settings.keys(), names.get)) as listener:
         listening(listener.address)
-        with in_background(Worker(listener, stage_for), stopping):
+        worker = Worker(listener, stage_for, lambda error: log_failure(str(error)))
+        with in_background(worker, stopping):
             stopping.wait()
 
 

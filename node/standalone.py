@@ -17,6 +17,7 @@ from node.screening import Setup
 from node.sources.frame import Source
 from node.threads import in_background
 from node.worker import Worker
+from protocol.errors import InputError
 from protocol.geometry import UM_PER_M
 from protocol.messages import Examine, Examined
 from protocol.recipe import Recipe
@@ -47,6 +48,14 @@ def inspect_roll(
 ) -> InspectedRoll:
     """Photos go to `photo_folder` as they are made, named by their hashes. Without one, none are made."""
     records: list[Record] = []
+    failed = Event()
+    refusals: list[InputError] = []
+
+    def on_failure(error: Exception) -> None:
+        # An engine that cannot run here ends the run. One crop that fails costs only its frame.
+        if isinstance(error, InputError):
+            refusals.append(error)
+            failed.set()
 
     def write(record: Record, photos: Mapping[str, bytes]) -> None:
         records.append(record)
@@ -59,11 +68,13 @@ def inspect_roll(
     second_stage = SecondStage(engine)
     recorder = Recorder(Camera("camera", mm_per_px), 0, write, with_photos=photo_folder is not None)
     listener, link = in_process(Examine, Examined)
-    worker, dispatcher = Worker(listener, lambda _: second_stage), Dispatcher(link, WORKER_TIMEOUT_S)
-    failed = Event()
+    worker = Worker(listener, lambda _: second_stage, on_failure)
+    dispatcher = Dispatcher(link, WORKER_TIMEOUT_S)
     started_s = time.perf_counter()
     with closing(listener), closing(link), in_background(worker, failed), in_background(dispatcher, failed):
         Pipeline(source, lambda: setup, dispatcher, recorder, failed).run()
+    if refusals:
+        raise refusals[0]
     seconds = time.perf_counter() - started_s
     [started] = (record for record in records if isinstance(record, RollStarted))
     [ended] = (record for record in records if isinstance(record, RollEnded))

@@ -1,6 +1,5 @@
 """Stage 2 as a service. It keeps nothing about nodes or rolls, so any worker can answer any request."""
 
-import logging
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 
@@ -11,20 +10,23 @@ from node.threads import usable_cores
 from protocol.messages import Examine, Examined
 from protocol.sockets import Listener, Received
 
-log = logging.getLogger(__name__)
-
 # Beyond this, requests wait in the socket, where each node has a bounded queue and an equal turn.
 MOST_REQUESTS_IN_HAND = 32
 TICK_S = 0.5
 
 
 class Worker:
-    def __init__(self, listener: Listener[Examine], stage_for: Callable[[str], SecondStage]) -> None:
-        """`stage_for` takes an engine's id, and is called from several threads."""
+    def __init__(
+        self,
+        listener: Listener[Examine],
+        stage_for: Callable[[str], SecondStage],
+        on_failure: Callable[[Exception], None],
+    ) -> None:
+        """`stage_for` takes an engine's id. It and `on_failure` are called from several threads."""
         self._listener = listener
         self._stage_for = stage_for
+        self._on_failure = on_failure
         self._stopped = False
-        self._last_error = ""
 
     def run(self) -> None:
         in_hand: dict[Future[Examined], Received[Examine]] = {}
@@ -50,9 +52,6 @@ class Worker:
             [finding] = self._stage_for(request.engine_id).examine([(crop, request.focus)])
         # Whatever went wrong with one crop, its node must hear of it and the rest must be served.
         except Exception as error:
-            cause = str(error) or type(error).__name__
-            if cause != self._last_error:
-                log.error("Cannot examine a region: %s", cause)
-            self._last_error = cause
-            return Examined(request.request_id, None, cause)
+            self._on_failure(error)
+            return Examined(request.request_id, None, str(error) or type(error).__name__)
         return Examined(request.request_id, finding)

@@ -3,12 +3,13 @@
 import logging
 import os
 import sys
-from typing import NoReturn
+from io import TextIOWrapper
+from typing import NoReturn, cast
 
 import typer
 
 from protocol.errors import InputError
-from rollsight.commands import demo, grade, hub, inspect, learn, node, predict, worker
+from rollsight.commands import demo, evaluate, grade, hub, inspect, learn, node, predict, train, worker
 
 BAD_INPUT = 2
 # The rest run a thread for each core themselves, and idle BLAS threads would spin against those.
@@ -19,6 +20,8 @@ app.command()(demo.demo)
 app.command()(learn.learn)
 app.command()(inspect.inspect)
 app.command()(predict.predict)
+app.add_typer(train.app, name="train")
+app.command()(evaluate.evaluate)
 app.command()(node.node)
 app.command()(worker.worker)
 app.command()(grade.grade)
@@ -36,6 +39,8 @@ def rollsight(context: typer.Context) -> None:
 
 
 def main() -> None:
+    # A terminal that cannot show "m²" or a file's name must not cost the result.
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     for package in ("protocol", "engines", "node", "hub", "rollsight"):
         logging.getLogger(package).setLevel(logging.INFO)

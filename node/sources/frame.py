@@ -8,6 +8,11 @@ from typing import Protocol
 from engines.arrays import Image
 
 
+def printable(text: str) -> str:
+    """A file's name need not be valid text, but whatever goes into a record must be."""
+    return text.encode(errors="replace").decode()
+
+
 @dataclass(frozen=True)
 class Frame:
     name: str

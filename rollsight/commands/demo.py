@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from rollsight.commands.inspect import a_number
+from rollsight.commands.options import MM_PER_PX
 
 
 def demo(
@@ -13,13 +13,14 @@ def demo(
         Path | None,
         typer.Option(metavar="PATH", help="Your own folder of images, or video, as a third line."),
     ] = None,
-    mm_per_px: Annotated[
-        float, typer.Option(min=0.001, max=100, callback=a_number, help="The pixel size of --source.")
-    ] = 0.25,
+    mm_per_px: Annotated[float, MM_PER_PX] = 0.25,
     port: Annotated[int, typer.Option(min=0, max=65_535, help="The console's port; 0 picks one.")] = 8080,
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Do not open the console.")] = False,
 ) -> None:
-    """Runs a hub, a worker and two simulated lines, until Ctrl-C."""
+    """Runs a hub, a worker and two simulated lines, until Ctrl-C.
+
+    --mm-per-px is for --source.
+    """
     from rollsight.demo.show import run_demo
 
     run_demo(source, mm_per_px, port, open_browser=not no_browser)

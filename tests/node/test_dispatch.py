@@ -26,7 +26,7 @@ def listen(address="tcp://127.0.0.1:*"):
 
 
 def serve(listener):
-    return in_background(Worker(listener, {"known": MeanLevel()}.__getitem__), Event())
+    return in_background(Worker(listener, {"known": MeanLevel()}.__getitem__, lambda error: None), Event())
 
 
 @contextmanager

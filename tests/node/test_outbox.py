@@ -19,7 +19,7 @@ def outbox(tmp_path):
 
 def write(outbox, count, photos=None):
     for index in range(count):
-        outbox.write(Segment("top", outbox.epoch, index, index + 1, None), photos or {})
+        outbox.write(Segment("top", 1, index, index + 1, None), photos or {})
 
 
 def deliver_all(outbox):
@@ -44,11 +44,12 @@ def test_what_a_restored_hub_lacks_is_sent_again(outbox):
 
 def test_a_restart_keeps_the_entries_and_starts_a_later_epoch_even_in_1970(outbox, tmp_path, monkeypatch):
     write(outbox, 3, {"hash": b"jpeg"})
+    epoch = outbox.new_epoch()
     outbox.close()
     monkeypatch.setattr(outbox_module.time, "time", lambda: 0.0)
     with closing(Outbox(tmp_path / "outbox.sqlite", QUOTA_BYTES)) as reopened:
         write(reopened, 1)
-        assert reopened.epoch > outbox.epoch
+        assert reopened.new_epoch() > epoch
         assert deliver_all(reopened) == [[1], [1, 2, 3]]
         assert reopened.next_photos(5) == {"hash": b"jpeg"}
 

@@ -5,6 +5,7 @@ from functools import partial
 from threading import Event, Thread
 from types import SimpleNamespace
 
+import msgspec
 import numpy as np
 import pytest
 
@@ -99,6 +100,12 @@ def test_any_exception_costs_one_frame():
     [(from_um, to_um, reason)] = uninspected(records)
     assert (from_um, to_um, places_um(records)) == (FRAME_UM, 2 * FRAME_UM, [2 * FRAME_UM])
     assert "ZeroDivisionError" in reason
+
+
+def test_a_file_name_that_is_not_text_can_still_be_sent():
+    name = b"K\xf6per.png".decode(errors="surrogateescape")
+    records = run([Frame(name, partial(picture, 0, spot_row=5)), Frame(name, lambda: picture(1)[:50])])
+    assert msgspec.msgpack.encode(records).count(b"K?per.png") == 2
 
 
 def test_a_region_with_no_answer_makes_its_frame_uninspected():

@@ -1,8 +1,9 @@
+import cv2
 import numpy as np
 import pytest
 
 from node import segments
-from node.photos import MOST_SIDE_PX, cut_photo
+from node.photos import MOST_SIDE_PX, as_jpeg, cut_photos
 from node.segments import Segmenter, Sighted
 from protocol.geometry import PixelBox, WebBox
 from protocol.records import Segment, Sighting
@@ -74,6 +75,15 @@ def test_a_segment_closes_when_its_time_is_up(segmenter, written, monkeypatch):
 )
 def test_a_photo_has_context_and_a_bounded_size(box, shape):
     frame = np.zeros((256, 4096), np.uint8)
-    photo = cut_photo(frame, box)
-    assert photo.shape == shape
-    assert not np.shares_memory(photo, frame)
+    [photo], _ = cut_photos(frame, [box])
+    assert cv2.imdecode(np.frombuffer(as_jpeg(photo), np.uint8), cv2.IMREAD_UNCHANGED).shape == shape
+
+
+@pytest.mark.parametrize(
+    ("count", "held_bytes"), [(2, 2 * 192 * 192), (600, 256 * 4096)], ids=["few", "many"]
+)
+def test_waiting_photos_never_outweigh_their_frame(count, held_bytes):
+    frame = np.zeros((256, 4096), np.uint8)
+    photos, size_bytes = cut_photos(frame, [PixelBox(0, 0, 5, 5)] * count)
+    assert size_bytes == held_bytes
+    assert np.shares_memory(photos[0], frame) == (held_bytes == frame.nbytes)

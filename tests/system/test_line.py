@@ -6,10 +6,12 @@ from contextlib import closing
 import pytest
 from msgspec.structs import replace
 
-from node.services import CUT_SHORT
+from engines.vision.cascade import FirstStage
 from node.settings import KEY_FILE, CameraSettings
 from node.sources.simulated import Simulation
 from protocol.geometry import Placement
+from protocol.recipe import Sensitivity
+from protocol.roll.coverage import COUNT_LOST
 from rollsight.demo.mill import Line, Mill
 from tests.waiting import PATIENCE_S, eventually
 
@@ -18,6 +20,7 @@ SIMULATION = Simulation(
     seed=7, width_px=768, flaws_per_frame=0.3, speed_m_per_min=40, frames_per_roll=30, rolls=2
 )
 NEAR_UM = 4_000
+LEAST_SHARE_FOUND = 0.25
 
 
 @pytest.fixture
@@ -43,13 +46,8 @@ def has_run(mill, length_um):
     return any(roll.length_um >= length_um for roll in stored(mill))
 
 
-def planted(roll_index):
-    web, frames = SIMULATION.web(), SIMULATION.frames_per_roll
-    return [
-        Placement(index * 64_000, 0, 0.25).on_web(flaw.box)
-        for index in range(frames)
-        for flaw in web.frame(roll_index * frames + index)[1]
-    ]
+def on_roll(index, box):
+    return Placement(index % SIMULATION.frames_per_roll * 64_000, 0, 0.25).on_web(box)
 
 
 def touch(one, other):
@@ -59,27 +57,33 @@ def touch(one, other):
     )
 
 
-def assert_stored_as_planted(mill):
+def assert_stored_as_planted(mill, engine):
     assert mill.children["loom"].process.wait(PATIENCE_S) == 0
     rolls = stored(mill)
-    assert [(roll.has_ended, roll.length_um, roll.uninspected) for roll in rolls] == [
-        (True, 1_920_000, ())
-    ] * 2
-    for index, roll in enumerate(rolls):
-        flaws, found = planted(index), [defect.place for defect in roll.defects]
-        assert roll.started.simulated
-        assert len(flaws) >= 5
-        assert [flaw for flaw in flaws if not any(touch(flaw, place) for place in found)] == []
-        assert [place for place in found if not any(touch(flaw, place) for flaw in flaws)] == []
-        sightings = [sighting for defect in roll.defects for sighting in defect.sightings]
-        assert len(set(sightings)) == len(sightings)
-        with mill.office() as office:
-            assert all(office.photos.read(sighting.photo_sha256) for sighting in sightings)
+    states = [(roll.has_ended, roll.started.simulated, roll.length_um, roll.uninspected) for roll in rolls]
+    assert states == [(True, True, 1_920_000, ())] * 2
+    web, stage = SIMULATION.web(), FirstStage(engine, Sensitivity(), 0.25)
+    outcomes, flagged = [], []
+    for number, roll in enumerate(rolls):
+        planted = []
+        for index in range(number * SIMULATION.frames_per_roll, (number + 1) * SIMULATION.frames_per_roll):
+            image, flaws = web.frame(index)
+            planted += [on_roll(index, flaw.box) for flaw in flaws]
+            flagged += [(f"simulated#{index}", region.box) for region in stage.screen(image).regions]
+        found = [defect.place for defect in roll.defects]
+        assert [place for place in found if not any(touch(flaw, place) for flaw in planted)] == []
+        outcomes += [any(touch(flaw, place) for place in found) for flaw in planted]
+    assert sum(outcomes) >= LEAST_SHARE_FOUND * len(outcomes) > 0
+    # Whatever the screener's recall, the way to the hub may lose nothing and double nothing.
+    sightings = [sighting for roll in rolls for defect in roll.defects for sighting in defect.sightings]
+    assert sorted((sighting.frame, sighting.box) for sighting in sightings) == sorted(flagged)
+    with mill.office() as office:
+        assert all(office.photos.read(sighting.photo_sha256) for sighting in sightings)
 
 
 def test_the_hub_stores_the_planted_flaws(mill, line):
     mill.start_node(line)
-    assert_stored_as_planted(mill)
+    assert_stored_as_planted(mill, line.engine)
 
 
 def test_killing_the_hub_and_the_worker_mid_roll_loses_nothing(mill, line):
@@ -89,7 +93,7 @@ def test_killing_the_hub_and_the_worker_mid_roll_loses_nothing(mill, line):
         mill.children[service].process.kill()
     mill.start_worker()
     mill.start_hub()
-    assert_stored_as_planted(mill)
+    assert_stored_as_planted(mill, line.engine)
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "killed"])
@@ -102,7 +106,7 @@ def test_a_roll_that_a_stopped_node_cut_short_never_passes(mill, line, how):
     assert mill.children["loom"].process.wait(PATIENCE_S) == (0 if how == signal.SIGINT else -how)
     mill.start_node(line)
     cut, following = eventually(lambda: len(rolls := stored(mill)) == 2 and rolls[0].has_ended and rolls)
-    assert (cut.uninspected[-1].reason, cut.grade.verdict) == (CUT_SHORT, "incomplete")
+    assert (cut.uninspected[-1].reason, cut.grade.verdict) == (COUNT_LOST, "incomplete")
     assert following.started.epoch > cut.started.epoch
 
 
