@@ -75,7 +75,7 @@ def adamw(rates: Mapping[nn.Module, float], weight_decay: float = 0.05) -> torch
 
 
 def _keep_freed_memory() -> None:
-    """glibc hands each large tensor back to the kernel and faults it in again, which costs a fifth of a step."""
+    """Otherwise glibc returns each large tensor to the kernel, which costs a fifth of a step."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3
         for setting in (trim_threshold, mmap_threshold):

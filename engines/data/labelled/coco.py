@@ -106,7 +106,7 @@ def _locate(file_name: str, document: Path, part: Part | None, files_by_name: di
 
 
 def _edges(annotation: _Annotation, image: _Image, file: Path) -> Array:
-    """As shares of the upright image. A tool that ignored a quarter turn in the EXIF shows it by its sizes."""
+    """As shares of the upright image. A tool that ignored an EXIF quarter turn shows it by its sizes."""
     left, top, width, height = annotation.bbox
     if min(image.width, image.height) <= 0:
         raise InputError(f"The labels give {file} a size of {image.width:g} x {image.height:g} px.")
@@ -120,4 +120,4 @@ def _edges(annotation: _Annotation, image: _Image, file: Path) -> Array:
     if labelled_as_stored and orientation in (5, 6, 7, 8):
         mirrored = [orientation in (6, 7), orientation in (7, 8)]
         corners = np.sort(np.where(mirrored, 1 - corners[:, ::-1], corners[:, ::-1]), axis=0)
-    return corners.ravel()
+    return np.ravel(corners)

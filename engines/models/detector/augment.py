@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from engines.arrays import Array, Floats, Image
+from engines.data.noise import Rng
 from engines.models.detector.boxes import areas, clipped, from_centres
 from engines.models.detector.prepare import PADDING, levelled
 from engines.models.detector.spec import DetectorSpec
@@ -30,9 +31,7 @@ class Example(NamedTuple):
     classes: Array
 
 
-def flaw_window(
-    examples: Sequence[Example], side_px: int, spec: DetectorSpec, rng: np.random.Generator
-) -> Example:
+def flaw_window(examples: Sequence[Example], side_px: int, spec: DetectorSpec, rng: Rng) -> Example:
     """A levelled square, most often with a flaw in it, and at times with a second one laid over it."""
     count = 2 if rng.random() < OVERLAID_SHARE else 1
     layers = [
@@ -47,7 +46,7 @@ def flaw_window(
     )
 
 
-def _warped(example: Example, side_px: int, spec: DetectorSpec, rng: np.random.Generator) -> Example:
+def _warped(example: Example, side_px: int, spec: DetectorSpec, rng: Rng) -> Example:
     size = np.array(example.picture.shape[1::-1])
     stretch = _factor(LARGEST_STRETCH, rng)
     zoom = _factor(LARGEST_ZOOM, rng) * np.array([stretch, 1 / stretch])
@@ -63,7 +62,12 @@ def _warped(example: Example, side_px: int, spec: DetectorSpec, rng: np.random.G
     rotation = np.array([[math.cos(turn), -math.sin(turn)], [math.sin(turn), math.cos(turn)]])
     symmetry = rng.permutation(np.diag(rng.choice([-1, 1], 2)))
     linear = symmetry @ rotation * zoom
-    return _moved(example._replace(picture=levelled(example.picture, spec)), linear, focus, side_px, spec)
+    # Only what the window can reach is levelled, or a large picture would cost more than the network does.
+    corner = (focus - 1.5 * half).clip(0).astype(int)
+    (left, top), (right, bottom) = corner, (focus + 1.5 * half).astype(int) + 1
+    near = levelled(example.picture[top:bottom, left:right], spec)
+    boxes = example.boxes - np.tile(corner, 2)
+    return _moved(Example(near, boxes, example.classes), linear, focus - corner, side_px, spec)
 
 
 def _moved(example: Example, linear: Array, focus: Array, side_px: int, spec: DetectorSpec) -> Example:
@@ -85,9 +89,7 @@ def _moved(example: Example, linear: Array, focus: Array, side_px: int, spec: De
     return Example(np.atleast_3d(picture), boxes[visible], example.classes[visible])
 
 
-def mosaic(
-    examples: Sequence[Example], side_px: int, spec: DetectorSpec, rng: np.random.Generator
-) -> Example:
+def mosaic(examples: Sequence[Example], side_px: int, spec: DetectorSpec, rng: Rng) -> Example:
     """YOLOv5's recipe: four pictures that meet at a point, zoomed, mirrored, and jittered in HSV."""
     canvas = np.full((2 * side_px, 2 * side_px, 3), round(255 * PADDING["plain"]), np.uint8)
     tiles = [examples[index] for index in rng.integers(len(examples), size=4)]
@@ -107,13 +109,13 @@ def mosaic(
     return _moved(whole, linear, rng.uniform(0.5, 1.5, 2) * side_px, side_px, spec)
 
 
-def _hsv_jittered(picture: Image, rng: np.random.Generator) -> Array:
+def _hsv_jittered(picture: Image, rng: Rng) -> Array:
     hsv = cv2.cvtColor(picture, cv2.COLOR_RGB2HSV) * (1 + rng.uniform(-1, 1, 3) * [0.015, 0.7, 0.4])
     hsv[..., 0] %= 180
     return cv2.cvtColor(hsv.clip(0, 255).astype(np.uint8), cv2.COLOR_HSV2RGB)
 
 
-def _factor(largest: float, rng: np.random.Generator) -> float:
+def _factor(largest: float, rng: Rng) -> float:
     return float(largest ** rng.uniform(-1, 1))
 
 

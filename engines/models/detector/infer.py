@@ -11,7 +11,7 @@ import numpy as np
 
 from engines.arrays import Array, Floats, Image
 from engines.bundle import Engine
-from engines.models.detector.boxes import areas, clipped, from_centres, overlaps
+from engines.models.detector.boxes import areas, clipped, from_centres, overlaps, shared_areas
 from engines.models.detector.prepare import levelled, padded, resized
 from engines.models.detector.spec import GRAPH_NAME, DetectorSpec
 from engines.runtimes.onnx_runtime import Session
@@ -24,8 +24,10 @@ TILE_OVERLAP_SHARE = 0.25
 # A detector is trained on zoomed pictures, and copes with a scale that is out by this factor.
 SCALE_TOLERANCE = 1.6
 SAME_FLAW_OVERLAP = 0.45
-# Boxes that score this much still have a say in where a stronger one lies, whatever the cut-off.
-VOTING_SCORE = 0.05
+# Of the boxes under the cut-off, this many a class have a say in where the stronger ones lie.
+MOST_WEAK_VOTERS = 600
+# A box within a stronger one, or around it, is likely the same flaw, and loses this much of its score.
+NESTED_PENALTY = 0.5
 # The steps along rows and along columns that give each mirror image.
 MIRRORS = ((1, 1), (-1, -1), (1, -1), (-1, 1))
 
@@ -53,18 +55,24 @@ class Detector:
     def detect(self, image: Image, min_score: float | None = None) -> list[Detection]:
         """The flaws in a grey or BGR image, strongest first, with boxes in its pixels."""
         min_score = self.spec.min_score if min_score is None else min_score
-        views = list(self._views(image, min(min_score, VOTING_SCORE)))
-        boxes, scores, view_indexes = (np.concatenate(parts) for parts in zip(*views, strict=True))
+        boxes, scores, mirrors = (np.concatenate(parts) for parts in zip(*self._views(image), strict=True))
         boxes = clipped(boxes, *image.shape[:2])
         detections = []
-        for name, class_scores in zip(self.spec.classes, scores.T, strict=True):
-            voters = (class_scores >= min(min_score, VOTING_SCORE)) & (areas(boxes) > 0)
-            flaws = _vote(boxes[voters], class_scores[voters], view_indexes[voters], self.spec.mirrors)
-            detections += [Detection(name, score, box) for score, box in flaws if score >= min_score]
+        for name, class_scores in zip(self.spec.classes, scores.T * (areas(boxes) > 0), strict=True):
+            if class_scores.max() < min_score:
+                continue
+            count = np.count_nonzero(class_scores >= self.spec.min_score) + MOST_WEAK_VOTERS
+            voters = np.argsort(-class_scores, kind="stable")[: min(count, np.count_nonzero(class_scores))]
+            flaws = _vote(boxes[voters], class_scores[voters], mirrors[voters], self.spec.mirrors)
+            detections += [
+                Detection(name, score, _whole_pixels(box))
+                for score, box in _with_nested_weakened(flaws)
+                if score >= min_score
+            ]
         return sorted(detections, key=lambda detection: -detection.score)
 
-    def _views(self, image: Image, least_score: float) -> Iterator[tuple[Array, Array, Array]]:
-        """For each run of the graph: boxes (n, 4) in the image, scores (n, classes), and which mirror (n,)."""
+    def _views(self, image: Image) -> Iterator[tuple[Array, Array, Array]]:
+        """For each run of the graph: boxes (n, 4) in the image, scores (n, classes), its mirror (n,)."""
         tile_rows, tile_columns = self.spec.fixed_shape or LARGEST_TILE
         for scale in _scales(image.shape[0], image.shape[1], self.spec):
             picture = resized(image, scale, self.spec.channels)
@@ -74,9 +82,7 @@ class Detector:
                 tile = levelled(picture[top : top + tile_rows, left : left + tile_columns], self.spec)
                 for mirror in range(self.spec.mirrors):
                     boxes, scores = self._run(tile, *MIRRORS[mirror])
-                    kept = scores.max(axis=1) >= least_score
-                    in_image = (boxes[kept] + [left, top, left, top]) * to_image
-                    yield in_image, scores[kept], np.full(len(in_image), mirror)
+                    yield (boxes + np.tile([left, top], 2)) * to_image, scores, np.full(len(boxes), mirror)
 
     def _run(self, tile: Floats, row_step: int, column_step: int) -> tuple[Array, Array]:
         """Boxes (n, 4) in the tile, and scores (n, classes), from one mirror image of it."""
@@ -109,19 +115,34 @@ def _tile_starts(length_px: int, tile_px: int) -> list[int]:
     return [round(start) for start in np.linspace(0, spare_px, count)]
 
 
-def _vote(boxes: Array, scores: Array, mirrors: Array, mirror_count: int) -> Iterator[tuple[float, PixelBox]]:
-    """One box for each cluster: its members' weighted mean, scored by the mean of each mirror's best."""
-    waiting = np.argsort(-scores, kind="stable")
+def _vote(boxes: Array, scores: Array, mirrors: Array, mirror_count: int) -> list[tuple[float, Array]]:
+    """For each cluster of boxes, given in falling score: the mean of each mirror's best, and the mean box."""
+    flaws = []
+    waiting = np.arange(len(scores))
     while len(waiting):
         same_flaw = overlaps(boxes[waiting[:1]], boxes[waiting])[0] >= SAME_FLAW_OVERLAP
         same_flaw[0] = True
         members, waiting = waiting[same_flaw], waiting[~same_flaw]
         best = np.zeros(mirror_count)
         np.maximum.at(best, mirrors[members], scores[members])
-        mean_box = np.average(boxes[members], axis=0, weights=scores[members].astype(float) ** 2 + 1e-12)
-        x0, y0 = (int(edge) for edge in np.minimum(mean_box[:2].round(), np.ceil(mean_box[2:]) - 1))
-        x1, y1 = (int(edge) for edge in mean_box[2:].round())
-        yield float(best.mean()), PixelBox(x0, y0, max(x1, x0 + 1), max(y1, y0 + 1))
+        weights = scores[members].astype(float) ** 2
+        flaws.append((float(best.mean()), weights @ boxes[members] / weights.sum()))
+    return sorted(flaws, key=lambda flaw: -flaw[0])
+
+
+def _with_nested_weakened(flaws: list[tuple[float, Array]]) -> Iterator[tuple[float, Array]]:
+    boxes = np.array([box for _, box in flaws]).reshape(-1, 4)
+    sizes = areas(boxes)
+    for rank, (score, box) in enumerate(flaws):
+        nesting = shared_areas(box[None], boxes[:rank])[0] / np.minimum(sizes[rank], sizes[:rank])
+        yield score * (1 - NESTED_PENALTY * float(nesting.max(initial=0)) ** 2), box
+
+
+def _whole_pixels(box: Array) -> PixelBox:
+    """Rounded, but never empty and never outside the pixels that it touched."""
+    x0, y0 = (int(edge) for edge in np.minimum(box[:2].round(), np.ceil(box[2:] - 1e-6) - 1).clip(0))
+    x1, y1 = (int(edge) for edge in box[2:].round())
+    return PixelBox(x0, y0, max(x1, x0 + 1), max(y1, y0 + 1))
 
 
 def with_detector(engine: Engine, graph: bytes, spec: DetectorSpec, step: str) -> Engine:

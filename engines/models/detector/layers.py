@@ -27,7 +27,7 @@ def cell_centres(features: Tensor) -> Tensor:
 
 def generalised_overlap(first: Tensor, second: Tensor) -> Tensor:
     """GIoU, -1 to 1, of each pair of boxes. Both are (..., 4): centre, then size."""
-    boxes = torch.stack(torch.broadcast_tensors(first, second))
+    boxes = torch.stack([first, second])
     starts, ends = boxes[..., :2] - boxes[..., 2:] / 2, boxes[..., :2] + boxes[..., 2:] / 2
     shared = (ends.amin(0) - starts.amax(0)).clamp(0).prod(-1)
     union = boxes[..., 2:].prod(-1).sum(0) - shared

@@ -23,10 +23,10 @@ class DenseDetector(nn.Module):
         super().__init__()
         self.backbone = backbone
         self.head = Head(channels, class_count, width)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def cells(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
-        """For each cell, a box (batch, rows, columns, 4) as centre and size in px, and logits (..., classes)."""
+        """Boxes (batch, rows, columns, 4) as centre and size in px, and logits (..., classes)."""
         reaches, logits = (
             output.float().permute(0, 2, 3, 1) for output in self.head(self.backbone(pictures))
         )
@@ -53,9 +53,8 @@ class DenseDetector(nn.Module):
 
         # A cell's score learns how well its box fits, so that the best box wins.
         targets, weights = torch.zeros_like(logits), torch.ones_like(logits)
-        answers = (*cells, flaws[owner, 1].long())
-        targets[answers] = bell.sqrt() * (0.3 + 0.7 * overlap.detach().clamp(0))
-        weights[answers] = (share / bell * 16).clamp(max=8)
+        targets[(*cells, flaws[owner, 1].long())] = bell.sqrt() * (0.3 + 0.7 * overlap.detach().clamp(0))
+        weights[cells] = (share / bell * 16).clamp(max=8)[:, None]
         errors = functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
         class_loss = (weights * errors * (logits.sigmoid() - targets) ** 2).sum() / 8
         return (class_loss + BOX_LOSS_WEIGHT * (share * (1 - overlap)).sum()) / max(len(flaws), len(pictures))
@@ -72,7 +71,7 @@ class Head(nn.Module):
         nn.init.constant_(self.logits.bias, -4.0)
 
     def forward(self, levels: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-        """From each cell: the log of its distance to a box's left, top, right and bottom; and class logits."""
+        """For each cell: its log distances to a box's left, top, right and bottom; and class logits."""
         features = self.blend[-1](self.narrow[-1](levels[-1]))
         for level in reversed(range(len(levels) - 1)):
             features = self.blend[level](self.narrow[level](levels[level]) + doubled(features))

@@ -65,7 +65,7 @@ def cloth_pieces(count: int, rng: Rng) -> list[Floats]:
 
 def flawed_crop(pieces: Sequence[Floats], side_px: int, rng: Rng) -> Example:
     """A photographed square, roughly centred on one freshly painted flaw; or, now and then, on none."""
-    cloth = pieces[rng.integers(len(pieces))].copy()
+    cloth = pieces[int(rng.integers(len(pieces)))].copy()
     boxes, classes, corner = np.zeros((0, 4)), np.zeros(0, int), np.zeros(2, int)
     if rng.random() > FLAWLESS_SHARE:
         classes = rng.integers(len(CLASSES), size=1)

@@ -91,7 +91,7 @@ class YoloV5n(nn.Module):
         self.values_per_box = 5 + class_count
 
     def levels(self, pictures: Tensor) -> list[Tensor]:
-        """For each stride, (batch, anchor, rows, columns, 5 + classes): centre and size in px, then logits."""
+        """For each stride, (batch, anchor, rows, columns, 5 + classes): centre and size, then logits."""
         at_8 = self.to_8(pictures)
         at_16 = self.to_16(at_8)
         top_32 = self.narrow_32(self.to_32(at_16))

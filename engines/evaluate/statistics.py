@@ -1,0 +1,66 @@
+"""Figures with their 95% intervals."""
+
+from collections.abc import Callable
+
+import numpy as np
+from msgspec import Struct
+from scipy import stats
+
+from engines.arrays import Array
+
+TAILS = (0.025, 0.975)
+RESAMPLES = 400
+
+
+class Estimate(Struct, frozen=True):
+    value: float
+    low: float
+    high: float
+
+
+class Share(Struct, frozen=True):
+    """`count` out of `total`, with its Clopper-Pearson interval. Out of none, it could be anything."""
+
+    count: int
+    total: int
+    value: float | None
+    low: float
+    high: float
+
+
+def share(count: int, total: int) -> Share:
+    if not total:
+        return Share(0, 0, None, 0.0, 1.0)
+    interval = stats.binomtest(int(count), total).proportion_ci(method="exact")
+    return Share(int(count), total, int(count) / total, float(interval.low), float(interval.high))
+
+
+def rate(count: int, exposure: float) -> Estimate:
+    """Events for each unit of `exposure`, with the exact Poisson interval."""
+    low = stats.gamma.ppf(TAILS[0], count) if count else 0.0
+    return Estimate(
+        count / exposure, float(low) / exposure, float(stats.gamma.ppf(TAILS[1], count + 1)) / exposure
+    )
+
+
+def resampled(figure: Callable[..., float], *sizes: int) -> Estimate:
+    """A bootstrap interval. `figure` is given an array of indexes into each group of these sizes."""
+    rng = np.random.default_rng(0)
+    draws = [figure(*(rng.integers(size, size=size) for size in sizes)) for _ in range(RESAMPLES)]
+    low, high = np.nanquantile(draws, TAILS)
+    return Estimate(figure(*map(np.arange, sizes)), float(low), float(high))
+
+
+def auroc(flawed: Array, good: Array) -> Estimate | None:
+    """The chance that a flawed image outscores a good one, ties counting half. None without both kinds."""
+    if not (len(flawed) and len(good)):
+        return None
+
+    def area(some_flawed: Array, some_good: Array) -> float:
+        ranked = np.sort(good[some_good])
+        below = ranked.searchsorted(flawed[some_flawed], "left") + ranked.searchsorted(
+            flawed[some_flawed], "right"
+        )
+        return float(below.mean() / (2 * len(ranked)))
+
+    return resampled(area, len(flawed), len(good))

@@ -1,0 +1,1 @@
+"""The paper's stage 1, kept as a baseline."""

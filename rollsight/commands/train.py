@@ -1,0 +1,171 @@
+"""`rollsight train`: makes one stage of an engine."""
+
+import os
+import time
+from enum import Enum
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from protocol.errors import InputError
+from rollsight.commands.learn import MOST_PIXELS
+from rollsight.commands.options import MM_PER_PX, a_number
+
+if TYPE_CHECKING:
+    from engines.bundle import Engine
+    from engines.learn.steps import Frames
+    from engines.models.training import Budget
+
+# Calibrating an autoencoder, which follows its training: a fixed part, and a part for each megapixel.
+CALIBRATION_S, CALIBRATION_S_PER_MPX = 8.0, 1.0
+
+app = typer.Typer(help="Trains one stage of an engine.", rich_markup_mode=None)
+
+Good = Annotated[list[Path], typer.Argument(help="Folders, images or video of flawless material.")]
+Out = Annotated[Path, typer.Option(help="The engine file to write.")]
+Into = Annotated[Path | None, typer.Option(metavar="ENGINE", help="Keep this engine's other stages.")]
+Minutes = Annotated[float, typer.Option(min=0.05, max=10_080, callback=a_number, help="Finish within this.")]
+Steps = Annotated[int | None, typer.Option(min=1, help="Train for this many steps instead: repeatable.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Seeds every random choice.")]
+
+
+class Architecture(str, Enum):
+    RESNET18 = "resnet18"
+    YOLOV5N = "yolov5n"
+
+
+@app.command()
+def detector(
+    data: Annotated[list[Path], typer.Argument(help="YOLO folders or COCO JSON.")],
+    out: Out,
+    minutes: Minutes = 60,
+    into: Into = None,
+    architecture: Annotated[
+        Architecture, typer.Option(help="A pretrained ResNet-18, or the paper's YOLOv5n from scratch.")
+    ] = Architecture.RESNET18,
+    steps: Steps = None,
+    seed: Seed = 0,
+) -> None:
+    """Trains stage 2 to find and name flaws, from images with boxes.
+
+    Example: rollsight train detector labelled/ --into poplin.engine --out poplin.engine
+    """
+    budget, engine = start_budget(minutes, steps), starting_engine(into, out)
+    from engines.data.labelled import read_labelled
+    from engines.models.detector.train import train_detector
+
+    finish(train_detector(engine, read_labelled(data), budget, architecture.value, seed), out)
+
+
+@app.command("import")
+def import_detector(
+    model: Annotated[Path, typer.Argument(help="A YOLOv5 or YOLOv8 detector, as ONNX.")],
+    out: Out,
+    into: Into = None,
+    classes: Annotated[str, typer.Option(help="Names in order, with commas, if the file has none.")] = "",
+    image_px: Annotated[
+        int | None,
+        typer.Option(min=32, help="The longer side of its training images, as the camera took them."),
+    ] = None,
+) -> None:
+    """Takes a detector that was trained elsewhere as stage 2.
+
+    Example: rollsight train import best.onnx --into poplin.engine --out poplin.engine
+    """
+    from engines.models.detector.foreign import with_imported_detector
+
+    names = classes.split(",") if classes else []
+    finish(with_imported_detector(starting_engine(into, out), model, names, image_px), out)
+
+
+@app.command()
+def autoencoder(
+    good: Good,
+    out: Out,
+    minutes: Minutes = 5,
+    into: Into = None,
+    mm_per_px: Annotated[float | None, MM_PER_PX] = None,
+    attention: Annotated[bool, typer.Option(help="Attention gates in the decoder.")] = True,
+    edge_loss: Annotated[bool, typer.Option(help="Weigh the error more at edges.")] = True,
+    distil: Annotated[bool, typer.Option(help="Learn from the detector's features too.")] = True,
+    steps: Steps = None,
+    seed: Seed = 0,
+) -> None:
+    """Trains the paper's stage 1, as a baseline.
+
+    Example: rollsight train autoencoder good-poplin/ --out baseline.engine --no-distil
+    """
+    budget, engine = start_budget(minutes, steps), starting_engine(into, out)
+    from engines.models.autoencoder.train import Switches, train_autoencoder
+    from engines.models.detector.infer import with_starter_detector
+    from node.sources import sample_frames
+
+    frames = sample_frames(good, MOST_PIXELS)
+    megapixels = sum(image.shape[0] * image.shape[1] for _, image in frames) / 1e6
+    budget = budget.keeping_back(CALIBRATION_S + CALIBRATION_S_PER_MPX * megapixels)
+    engine = engine if engine.manifest.detector else with_starter_detector(engine)
+    switches = Switches(attention, edge_loss, distil)
+    graph, steps = train_autoencoder(frames, engine, switches, budget, seed)
+    engine = engine.changed(f"autoencoder, {steps} steps, seed {seed}, {switches}", {})
+    finish(_with_baseline(engine, graph, frames, mm_per_px), out)
+
+
+@app.command()
+def canny(
+    good: Good, out: Out, into: Into = None, mm_per_px: Annotated[float | None, MM_PER_PX] = None
+) -> None:
+    """Fits the paper's Canny baseline as stage 1.
+
+    Example: rollsight train canny good-poplin/ --out canny.engine
+    """
+    from engines.models.canny import fit_canny
+    from node.sources import sample_frames
+
+    engine, frames = starting_engine(into, out), sample_frames(good, MOST_PIXELS)
+    finish(_with_baseline(engine.changed("Canny baseline", {}), fit_canny(frames), frames, mm_per_px), out)
+
+
+def _with_baseline(engine: "Engine", graph: bytes, frames: "Frames", mm_per_px: float | None) -> "Engine":
+    """Calibrated as any stage 1 is. A baseline is there to be measured, so a blind one is written too."""
+    from engines.learn import learn
+
+    if mm_per_px is None and engine.manifest.screener:
+        mm_per_px = engine.manifest.screener.mm_per_px
+    second_look = engine.manifest.second_look is not None
+    learned = learn(
+        frames, mm_per_px, second_look=second_look, screener=graph, into=engine, refuse_blind=False
+    )
+    print(*learned.notes, sep="\n")
+    return learned.engine
+
+
+def start_budget(minutes: float, steps: int | None) -> "Budget":
+    """Call it first: the minutes include importing torch."""
+    started_s = time.monotonic()
+    if not (find_spec("torch") and find_spec("timm")):
+        raise InputError("Training needs the train extra. Install it with: pip install 'rollsight[train]'")
+    from engines.models.training import Budget
+
+    return Budget(minutes, steps, started_s)
+
+
+def starting_engine(into: Path | None, out: Path) -> "Engine":
+    """Also checks that `out` can be written, which is better known before an hour's training than after."""
+    from engines.bundle import Engine
+
+    folder = next(above for above in out.absolute().parents if above.exists())
+    if out.is_dir() or not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise InputError(
+            f"Cannot write the engine {out}: it must be a file in a folder that you may write to."
+        )
+    return Engine.load(into) if into else Engine.empty()
+
+
+def finish(engine: "Engine", out: Path) -> None:
+    from engines.references import with_references
+
+    engine = with_references(engine)
+    engine.save(out)
+    print(f"Wrote {out}, engine {engine.id[:12]}.")
