@@ -1,5 +1,6 @@
 """How much cloth stage 1 sends on, and what that saves."""
 
+import math
 import time
 from collections.abc import Sequence
 
@@ -10,7 +11,7 @@ from engines.arrays import Image
 from engines.bundle import Engine
 from engines.evaluate.judged import Judged
 from engines.evaluate.statistics import Share, share
-from engines.vision.cascade import SecondStage
+from engines.vision.cascade import Crop, SecondStage
 from engines.vision.regions import WINDOW_PX
 from protocol.geometry import PixelBox
 
@@ -63,9 +64,11 @@ def time_stage_2(engine: Engine) -> float:
     side_px = WINDOW_PX + 2 * USUAL_MARGIN_PX
     crop: Image = np.random.default_rng(0).integers(112, 144, (side_px, side_px), np.uint8)
     window = PixelBox(0, 0, WINDOW_PX, WINDOW_PX).moved(USUAL_MARGIN_PX, USUAL_MARGIN_PX)
+    # Asking for the second look and then a name, where the engine has both, is the most work a crop gets.
+    asked = Crop(crop, window, -math.inf if engine.manifest.second_look else None)
     stage = SecondStage(engine)
     # The first call loads the models.
-    stage.examine([(crop, window)])
+    stage.examine([asked])
     began_s = time.thread_time()
-    stage.examine([(crop, window)] * TIMED_CROPS)
+    stage.examine([asked] * TIMED_CROPS)
     return 1000 * (time.thread_time() - began_s) / (TIMED_CROPS * WINDOW_PX**2 / 1e6)

@@ -40,7 +40,7 @@ def scores_of(judged: Sequence[Judged], *, flawed: bool) -> Array:
     """An image that could not be judged is not found if flawed, and not passed if good."""
     unjudged = -np.inf if flawed else np.inf
     scores = [one.prediction.score for one in judged if one.flawed == flawed]
-    return np.array([unjudged if score is None else score for score in scores])
+    return np.array([unjudged if score is None else score for score in scores], float)
 
 
 def image_figures(judged: Sequence[Judged]) -> ImageFigures:

@@ -15,6 +15,7 @@ from engines.data.labelled.records import (
     LabelledSet,
     Part,
     box_within_image,
+    checked_class_names,
     images_under,
     part_named_in,
     read_text,
@@ -58,7 +59,13 @@ def read_coco(path: Path, root: Path) -> LabelledSet:
         document = msgspec.json.decode(read_text(path), type=_Document, strict=False)
     except msgspec.DecodeError as error:
         raise InputError(f"{path} is not COCO JSON: {error}.") from error
-    names = {category.id: category.name.strip() for category in document.categories}
+    # Roboflow lists the project itself as a category, with no boxes.
+    used = {annotation.category_id for annotation in document.annotations}
+    names = {
+        category.id: checked_class_names([category.name], str(path))[0]
+        for category in document.categories
+        if category.id in used
+    }
     annotations: dict[int | str, list[_Annotation]] = {image.id: [] for image in document.images}
     if len(annotations) < len(document.images):
         raise InputError(f"{path} gives two images the same id.")
@@ -84,9 +91,7 @@ def read_coco(path: Path, root: Path) -> LabelledSet:
             for each in annotations[image.id]
         ]
         images.append(LabelledImage(file, tuple(labels), part))
-    # Roboflow lists the project itself as a category, with no boxes.
-    used = {annotation.category_id for annotation in document.annotations}
-    return LabelledSet(tuple(name for key, name in names.items() if key in used), tuple(images))
+    return LabelledSet(tuple(names.values()), tuple(images))
 
 
 def _locate(file_name: str, document: Path, part: Part | None, files_by_name: dict[str, list[Path]]) -> Path:

@@ -1,6 +1,7 @@
 """What every reader of labelled images returns."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -82,6 +83,19 @@ def read_text(path: Path) -> str:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+
+
+def checked_class_names(names: Iterable[str], where: str) -> tuple[str, ...]:
+    classes = tuple(unicodedata.normalize("NFC", name.strip()) for name in names)
+    if (
+        not classes
+        or len(set(classes)) < len(classes)
+        or not all(name and name.isprintable() for name in classes)
+    ):
+        raise InputError(
+            f"{where} must give each class, from 0 up, a name of its own; it gives {list(classes)}."
+        )
+    return classes
 
 
 def box_within_image(edges: Array, where: str) -> tuple[float, float, float, float]:

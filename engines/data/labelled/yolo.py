@@ -12,6 +12,7 @@ from engines.data.labelled.records import (
     LabelledSet,
     Part,
     box_within_image,
+    checked_class_names,
     images_under,
     part_named_in,
     read_text,
@@ -43,7 +44,7 @@ def read_class_names(path: Path) -> tuple[str, ...]:
     """From the `names` of a YAML file, or from a text file with one name a line."""
     if path.suffix in (".yaml", ".yml"):
         return class_names_in_yaml(read_text(path), str(path))
-    return checked_class_names([line.strip() for line in read_text(path).strip().splitlines()], str(path))
+    return checked_class_names(read_text(path).strip().splitlines(), str(path))
 
 
 def class_names_in_yaml(text: str, where: str) -> tuple[str, ...]:
@@ -55,13 +56,7 @@ def class_names_in_yaml(text: str, where: str) -> tuple[str, ...]:
         ) from error
     if isinstance(names, dict):
         names = [names.get(index, "") for index in range(len(names))]
-    return checked_class_names([str(name).strip() for name in names], where)
-
-
-def checked_class_names(names: list[str], where: str) -> tuple[str, ...]:
-    if not names or "" in names or len(set(names)) < len(names):
-        raise InputError(f"{where} must give each class, from 0 up, a name of its own; it gives {names}.")
-    return tuple(names)
+    return checked_class_names(map(str, names), where)
 
 
 def read_yolo(folder: Path, names_file: Path) -> LabelledSet:

@@ -19,7 +19,7 @@ from protocol.errors import InputError
 PRETRAINED = "resnet18.a1_in1k"
 WINDOW_PX = 192
 # Images are shrunk until a small flaw is this size, since every pixel costs time.
-SMALL_FLAW_PX = 16
+SMALL_FLAW_PX = 12
 LETTERBOX_PX = 320
 
 
@@ -52,7 +52,12 @@ class ShortResNet(nn.Module):
         super().__init__()
         try:
             self.pretrained = timm.create_model(
-                PRETRAINED, pretrained=True, features_only=True, out_indices=(2, 3), in_chans=channels
+                PRETRAINED,
+                pretrained=True,
+                features_only=True,
+                out_indices=(2, 3),
+                in_chans=channels,
+                drop_path_rate=0.1,
             )
         # The hub's client and its HTTP library have no narrower base in common.
         except Exception as error:
@@ -82,7 +87,7 @@ def resnet18(classes: tuple[str, ...], survey: Survey) -> Design:
     )
     backbone = ShortResNet(spec.channels)
     network = DenseDetector(backbone, backbone.CHANNELS, len(classes), width=64)
-    optimiser = adamw({backbone.pretrained: 5e-4, backbone.deepest: 2e-3, network.head: 2e-3})
+    optimiser = adamw({backbone.pretrained: 1.5e-3, backbone.deepest: 2e-3, network.head: 2e-3})
     return Design(
         spec, network, optimiser, lambda examples, rng: flaw_window(examples, WINDOW_PX, spec, rng), 8
     )

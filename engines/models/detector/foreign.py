@@ -9,7 +9,8 @@ import onnx
 
 from engines.arrays import Array
 from engines.bundle import Engine
-from engines.data.labelled.yolo import checked_class_names, class_names_in_yaml
+from engines.data.labelled.records import checked_class_names
+from engines.data.labelled.yolo import class_names_in_yaml
 from engines.models.detector.infer import with_detector
 from engines.models.detector.spec import DetectorSpec, Layout
 from engines.runtimes.onnx_runtime import Session
@@ -33,7 +34,7 @@ def with_imported_detector(
         raise InputError(f"Cannot load {path} as an ONNX model: {error}") from error
     notes = {note.key: note.value for note in model.metadata_props}
     if classes:
-        classes = checked_class_names([name.strip() for name in classes], "--classes")
+        classes = checked_class_names(classes, "--classes")
     elif "names" in notes:
         classes = class_names_in_yaml(f"names: {notes['names']}", str(path))
     else:

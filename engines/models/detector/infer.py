@@ -23,6 +23,7 @@ LARGEST_TILE = (1024, 1024)
 TILE_OVERLAP_SHARE = 0.25
 # A detector is trained on zoomed pictures, and copes with a scale that is out by this factor.
 SCALE_TOLERANCE = 1.6
+SMALLEST_IN_OVERVIEW_PX = 32
 SAME_FLAW_OVERLAP = 0.45
 # Of the boxes under the cut-off, this many a class have a say in where the stronger ones lie.
 MOST_WEAK_VOTERS = 600
@@ -74,7 +75,7 @@ class Detector:
     def _views(self, image: Image) -> Iterator[tuple[Array, Array, Array]]:
         """For each run of the graph: boxes (n, 4) in the image, scores (n, classes), its mirror (n,)."""
         tile_rows, tile_columns = self.spec.fixed_shape or LARGEST_TILE
-        for scale in _scales(image.shape[0], image.shape[1], self.spec):
+        for scale, smallest_px in _passes(image.shape[0], image.shape[1], self.spec):
             picture = resized(image, scale, self.spec.channels)
             rows, columns = picture.shape[:2]
             to_image = np.tile([image.shape[1] / columns, image.shape[0] / rows], 2)
@@ -82,6 +83,9 @@ class Detector:
                 tile = levelled(picture[top : top + tile_rows, left : left + tile_columns], self.spec)
                 for mirror in range(self.spec.mirrors):
                     boxes, scores = self._run(tile, *MIRRORS[mirror])
+                    scores = scores * (
+                        (boxes[:, 2:] - boxes[:, :2]).max(axis=1, keepdims=True) >= smallest_px
+                    )
                     yield (boxes + np.tile([left, top], 2)) * to_image, scores, np.full(len(boxes), mirror)
 
     def _run(self, tile: Floats, row_step: int, column_step: int) -> tuple[Array, Array]:
@@ -98,15 +102,19 @@ class Detector:
         return from_centres(centres, table[:, 2:4]), scores
 
 
-def _scales(rows: int, columns: int, spec: DetectorSpec) -> list[float]:
-    """The scale that it was trained at; and for a much larger image, one that shows large flaws whole."""
+def _passes(rows: int, columns: int, spec: DetectorSpec) -> list[tuple[float, int]]:
+    """The scales to look at, each with the smallest box that counts there.
+
+    One is the scale of training. A much larger image also gets an overview, which shows large flaws whole.
+    """
     if spec.fixed_shape is None:
         whole = spec.side_px / max(rows, columns)
     else:
         whole = min(spec.fixed_shape[0] / rows, spec.fixed_shape[1] / columns)
         if 1 / SCALE_TOLERANCE <= whole / spec.scale <= SCALE_TOLERANCE:
-            return [whole]
-    return [spec.scale, whole] if whole < spec.scale / SCALE_TOLERANCE else [spec.scale]
+            return [(whole, 0)]
+    overview = [(whole, SMALLEST_IN_OVERVIEW_PX)] if whole < spec.scale / SCALE_TOLERANCE else []
+    return [(spec.scale, 0), *overview]
 
 
 def _tile_starts(length_px: int, tile_px: int) -> list[int]:
