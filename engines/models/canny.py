@@ -13,7 +13,7 @@ from engines.vision.tiles import CELL_PX
 SMOOTHING = cv2.getGaussianKernel(5, 1.4)[:, 0]
 SOBEL = np.outer([1.0, 2, 1], [-1.0, 0, 1])
 # The share of good cloth that is steep enough to start an edge. Half as steep carries one on.
-STRONG_SHARE = 0.02
+STRONG_SHARE = 0.3
 # A graph has no loops, so an edge is followed only this far from a strong pixel.
 FOLLOWED_PX = 8
 WINDOW_PX = 32
