@@ -17,8 +17,8 @@ from engines.runtimes.onnx_runtime import Session
 from protocol.errors import InputError
 
 USUAL_SIDE_PX = 640
-# Corners, score and class for the best 300 boxes, which could pass for YOLOv5 with one class.
-SHAPE_AFTER_NMS = (300, 6)
+# What NMS leaves of a black picture, padded or not. It could pass for YOLOv5 with one class.
+SHAPES_AFTER_NMS = ((300, 6), (0, 6))
 
 
 def with_imported_detector(
@@ -69,7 +69,7 @@ def _fixed_shape(model: onnx.ModelProto, path: Path) -> tuple[int, int] | None:
 def _layout(output: Array, class_count: int, path: Path) -> Layout:
     if output.ndim == 3 and output.shape[1] == 4 + class_count:
         return "yolov8"
-    if output.ndim == 3 and output.shape[2] == 5 + class_count and output.shape[1:] != SHAPE_AFTER_NMS:
+    if output.ndim == 3 and output.shape[2] == 5 + class_count and output.shape[1:] not in SHAPES_AFTER_NMS:
         return "yolov5"
     raise InputError(
         f"{path} gives {output.shape}, but for {class_count} classes YOLOv5 gives "

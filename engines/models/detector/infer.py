@@ -83,10 +83,9 @@ class Detector:
                 tile = levelled(picture[top : top + tile_rows, left : left + tile_columns], self.spec)
                 for mirror in range(self.spec.mirrors):
                     boxes, scores = self._run(tile, *MIRRORS[mirror])
-                    scores = scores * (
-                        (boxes[:, 2:] - boxes[:, :2]).max(axis=1, keepdims=True) >= smallest_px
-                    )
-                    yield (boxes + np.tile([left, top], 2)) * to_image, scores, np.full(len(boxes), mirror)
+                    large_enough = (boxes[:, 2:] - boxes[:, :2]).max(axis=1, keepdims=True) >= smallest_px
+                    in_image = (boxes + np.tile([left, top], 2)) * to_image
+                    yield in_image, scores * large_enough, np.full(len(boxes), mirror)
 
     def _run(self, tile: Floats, row_step: int, column_step: int) -> tuple[Array, Array]:
         """Boxes (n, 4) in the tile, and scores (n, classes), from one mirror image of it."""

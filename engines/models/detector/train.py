@@ -42,15 +42,11 @@ def train_detector(
     rng = np.random.default_rng(seed)
     training, held_out = split(_usable_images(labelled), rng)
     design = ARCHITECTURES[architecture](labelled.classes, _survey(training, rng))
-    examples = [_example(image, design.spec) for image in training]
-    log.info(
-        "Training on %d images at a scale of %.2f; %d kept back.",
-        len(examples),
-        design.spec.scale,
-        len(held_out),
-    )
+    spec = design.spec
+    examples = [_example(image, spec) for image in training]
+    log.info("Training on %d images at scale %.2f; %d kept back.", len(examples), spec.scale, len(held_out))
 
-    def packed(spec: DetectorSpec, step: str) -> Engine:
+    def packed(step: str) -> Engine:
         example = torch.from_numpy(padded(np.zeros((1, 1, spec.channels), np.float32), spec))
         graph = export_onnx(design.network, example, free_size=spec.fixed_shape is None)
         return with_detector(engine, graph, spec, step)
@@ -62,14 +58,14 @@ def train_detector(
 
     # A rehearsal of the ending shows how long to leave for it, and that it will work.
     began_s = time.monotonic()
-    rehearsal = Detector(packed(design.spec, "rehearsal"))
+    rehearsal = Detector(packed("rehearsal"))
     packed_s = time.monotonic()
     detect_and_match(rehearsal, held_out[0], read_image(held_out[0].path))
     ending_s = packed_s - began_s + len(held_out) * (time.monotonic() - packed_s)
     steps = fit(design.network, design.optimiser, batch_loss, budget.keeping_back(2 * ending_s + CLOSING_S))
 
     step = f"{architecture} detector, {steps} steps on {len(examples)} images, seed {seed}"
-    return _with_cut_off(packed(design.spec, step), held_out)
+    return _with_cut_off(packed(step), held_out)
 
 
 def _usable_images(labelled: LabelledSet) -> Sequence[LabelledImage]:
