@@ -51,10 +51,12 @@ class Engine:
         )
         return Engine(manifest, files, msgspec.json.format(msgspec.json.encode(manifest)))
 
-    def without(self, name: str) -> "Engine":
-        """A copy that lacks this file once it is next changed."""
+    def without(self, *names: str) -> "Engine":
+        """A copy that lacks these files once it is next changed."""
         return Engine(
-            self.manifest, {key: self.files[key] for key in self.files if key != name}, self.manifest_json
+            self.manifest,
+            {key: self.files[key] for key in self.files if key not in names},
+            self.manifest_json,
         )
 
     def save(self, path: Path) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from engines.arrays import Array, Floats
 from engines.manifest import Tail
 from engines.vision.regions import BLOCK_CELLS, block_scores
+from engines.vision.scorer import on_common_scale
 from engines.vision.tiles import CELL_PX
 
 # The tail is fitted to the highest peaks: this many a megapixel, within these bounds.
@@ -47,7 +49,7 @@ def fit_tail(values: Array, mpx: float) -> Tail:
 
 def local_peaks(score_maps: Sequence[Floats]) -> Array:
     peaks = np.concatenate([scores[scores == cv2.dilate(scores, _PEAK_SURROUND)] for scores in score_maps])
-    return peaks[np.isfinite(peaks)]
+    return np.asarray(peaks[np.isfinite(peaks)])
 
 
 def _patch_peaks(scores: Floats, level: float) -> tuple[Array, Array]:
@@ -56,7 +58,7 @@ def _patch_peaks(scores: Floats, level: float) -> tuple[Array, Array]:
         cv2.dilate((scores > level).view(np.uint8), np.ones((5, 5), np.uint8))
     )
     peaks = np.full(count, -np.inf)
-    np.maximum.at(peaks, labels[labels > 0], scores[labels > 0])
+    np.maximum.at(peaks, labels[labels > 0].astype(int), scores[labels > 0])
     return labels, peaks
 
 
@@ -76,7 +78,7 @@ def find_flaws(score_maps: Sequence[Floats]) -> list[Array]:
 
 
 def block_table(score_maps: Sequence[Floats]) -> tuple[tuple[float, float], ...]:
-    """The scores that given percentages of good cloth's blocks exceed. Its first row is on the fitted tail."""
+    """The scores that given percentages of good cloth's blocks exceed, from the fitted tail down."""
     highest = np.concatenate([block_scores(scores).max(2).ravel() for scores in score_maps])
     highest = highest[np.isfinite(highest)]
     once_a_mpx_percent = 100 * (BLOCK_CELLS * CELL_PX) ** 2 / 1e6
@@ -84,3 +86,26 @@ def block_table(score_maps: Sequence[Floats]) -> tuple[tuple[float, float], ...]
         (percent, min(0.0, float(np.quantile(highest, 1 - percent / 100)))) for percent in _TABLE_PERCENTS
     ]
     return ((once_a_mpx_percent, 0.0), *rows)
+
+
+class Calibration(NamedTuple):
+    tails: tuple[Tail, ...]
+    block_scores: tuple[tuple[float, float], ...]
+    # For each frame, the cells that were left out as flaws.
+    flawed: list[Array]
+
+
+def calibrate(raws: Sequence[Floats]) -> Calibration:
+    """From a stage-1 model's (outputs, rows, columns) on each frame of good cloth."""
+    mpx = megapixels([raw[0] for raw in raws])
+    by_output = [find_flaws(maps) for maps in zip(*raws, strict=True)]
+    flawed = [np.any(cells, axis=0) for cells in zip(*by_output, strict=True)]
+    good = [np.where(cells, -np.inf, raw) for raw, cells in zip(raws, flawed, strict=True)]
+    tails = [fit_tail(local_peaks(maps), mpx) for maps in zip(*good, strict=True)]
+    # Each output has its own chance to cry wolf, so each is held to its share of the rate.
+    # An output with a tail much thinner than the others' has only not met its kind of oddity yet.
+    usual_scale = float(np.median([tail.scale for tail in tails]))
+    shared = tuple(
+        Tail(tail.anchor, max(tail.scale, usual_scale), tail.peaks_per_mpx * len(tails)) for tail in tails
+    )
+    return Calibration(shared, block_table([on_common_scale(raw, shared) for raw in good]), flawed)

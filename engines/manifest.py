@@ -32,20 +32,25 @@ class Look(Struct, frozen=True):
     # The change between nearby pixels, along and across, over the brightness, where the lens is softest.
     sharpness: tuple[float, float]
     selvedge_px: int
+    # Taken off the scores in a selvedge, which has marks of its own and is too narrow to have its own tail.
+    selvedge_handicap: float = 0.0
     # The departures of broad shade and of colour, as log ratios, that are plainly flaws.
     shade_limit: float | None = None
     colour_limit: float | None = None
 
 
 class ScreenerSpec(Struct, frozen=True):
-    """Stage 1. Its graph maps an evened float32 (1, 1, H, W) picture to (1, 1, H/8, W/8) raw scores."""
+    """Stage 1. Its graph maps an evened float32 (1, 1, H, W) picture to (1, N, H/8, W/8) raw scores."""
 
     look: Look
     # None if it was not given: the engine is then taken to suit any camera as it is.
     mm_per_px: float | None = None
     # How far from a pixel the graph looks.
     reach_px: int = 160
-    tail: Tail = Tail()
+    # The outputs that answer to thin lines. They give two more: see `engines.vision.lines`.
+    line_outputs: tuple[int, ...] = ()
+    # One for each output. A cell scores the highest of them.
+    tails: tuple[Tail, ...] = ()
     # (percent of good cloth's blocks, the score that they exceed), in rising percent.
     block_scores: tuple[tuple[float, float], ...] = ()
 

@@ -7,6 +7,8 @@ from engines.bundle import Engine
 from engines.models.detector.infer import Detection, DetectorError
 from engines.references import prove, prove_detector
 from engines.vision.cascade import USUAL_MM_PER_PX, FirstStage, Outcome, SecondStage
+from engines.vision.health import UnfitFrameError, check_not_blank
+from engines.vision.survey import grey_of
 from protocol.recipe import Sensitivity
 
 # A detector's weakest boxes still rank images, below its cut-off.
@@ -44,11 +46,12 @@ class Predictor:
     def predict(self, image: Image) -> Prediction:
         try:
             return self._detect(image) if self._detector else self._cascade(image)
-        except DetectorError as error:
+        except (DetectorError, UnfitFrameError) as error:
             return Prediction(None, uninspected_reason=str(error))
 
     def _detect(self, image: Image) -> Prediction:
         assert self._detector is not None
+        check_not_blank(grey_of(image))
         cut_off = self._detector.spec.min_score if self._min_score is None else self._min_score
         found = self._detector.detect(image, min(cut_off, _RANKING_SCORE))
         return Prediction(
@@ -57,7 +60,7 @@ class Predictor:
 
     def _cascade(self, image: Image) -> Prediction:
         screened = self._first.screen(image)
-        findings = self._second.examine([(region.crop, region.focus) for region in screened.regions])
+        findings = self._second.examine([region.crop for region in screened.regions])
         decisions = [self._first.decide(*pair) for pair in zip(screened.regions, findings, strict=True)]
         reason = screened.uninspected_reason
         if any(decision.outcome is Outcome.UNINSPECTED for decision in decisions):
@@ -71,5 +74,7 @@ class Predictor:
             score=None if reason else max([screened.score, *(decision.score for decision in decisions)]),
             defects=tuple(sorted(defects, key=lambda defect: -defect.score)),
             uninspected_reason=reason,
-            forwarded_px=sum(region.focus.width * region.focus.height for region in screened.regions),
+            forwarded_px=sum(
+                region.crop.focus.width * region.crop.focus.height for region in screened.regions
+            ),
         )

@@ -1,4 +1,4 @@
-"""An engine carries a few pictures and its answers on them. A device must give the same before it inspects."""
+"""An engine carries two pictures and its answers on them. A device must give the same to use it."""
 
 from collections.abc import Sequence
 
@@ -33,7 +33,7 @@ def _pictures(engine: Engine) -> list[Image]:
 
 def _screener_answers(engine: Engine) -> list[float]:
     session = Session(engine.files[SCREENER_NAME])
-    cloths = [picture / np.float32(picture.mean()) for picture in _pictures(engine)]
+    cloths = [picture.astype(np.float32) / np.float32(picture.mean()) for picture in _pictures(engine)]
     return [float(score_in_tiles(session, (cloth - 1) / grain_of(cloth), 0).max()) for cloth in cloths]
 
 
@@ -51,7 +51,7 @@ def _detector_answers(engine: Engine, detector: Detector) -> list[float]:
 def with_references(engine: Engine, good: Image | None = None) -> Engine:
     """The engine with every stage's answers noted. Call it last, after any change of a stage.
 
-    `good` is 128 x 128 grey pixels of the article. Without it, the engine's own pictures or generated ones serve.
+    `good` is 128 x 128 grey pixels of the article. Without it, the engine keeps those that it has.
     """
     if good is not None or _NAMES[0] not in engine.files:
         pictures = _with_and_without_flaw(good)
@@ -90,13 +90,13 @@ def _compare(engine: Engine, stage: str, answers: Sequence[float]) -> None:
         abs(got - want) <= _TOLERANCE * max(1, abs(want)) for got, want in zip(answers, expected, strict=True)
     ):
         raise InputError(
-            f"On this device the {stage} of engine {engine.id[:12]} answers {np.round(answers, 3).tolist()} on "
-            f"its reference pictures, not {np.round(expected, 3).tolist()}, so it cannot be trusted here."
+            f"On this device the {stage} of engine {engine.id[:12]} cannot be trusted: on its reference "
+            f"pictures it answers {np.round(answers, 3).tolist()}, not {np.round(expected, 3).tolist()}."
         )
 
 
 def prove(engine: Engine) -> None:
-    """Checks stage 1, and that stage 2 will have its weights. Stage 2's models prove themselves as they load."""
+    """Checks stage 1, and that stage 2 will have its weights. Its models prove themselves as they load."""
     if engine.manifest.screener:
         _compare(engine, "screener", _screener_answers(engine))
     if engine.manifest.second_look:

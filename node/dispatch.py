@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from threading import Lock
 
 from engines.arrays import Image
-from protocol.geometry import PixelBox
+from engines.vision.cascade import Crop
 from protocol.messages import Examine, Examined
 from protocol.sockets import Link
 
@@ -42,10 +42,10 @@ class Dispatcher:
     def trouble(self) -> str | None:
         return self._link.trouble and f"no worker: {self._link.trouble}"
 
-    def ask(self, engine_id: str, crop: Image, focus: PixelBox) -> Future[Examined]:
+    def ask(self, engine_id: str, crop: Crop) -> Future[Examined]:
         """Any thread may ask."""
-        message = Examine(next(self._ids), engine_id, crop.shape, focus)
-        request = _Request(message, crop, Future(), time.monotonic())
+        message = Examine(next(self._ids), engine_id, crop.pixels.shape, crop.focus, crop.least_oddness)
+        request = _Request(message, crop.pixels, Future(), time.monotonic())
         with self._stop_lock:
             if self._stopped:
                 _give_up(request, "the node stopped")

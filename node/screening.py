@@ -80,9 +80,9 @@ def _screened(frame: Frame, image: Image, setup: Setup, dispatcher: Dispatcher) 
     photos, size_bytes = cut_photos(image, [region.box for region in regions])
     flags = []
     for region, photo in zip(regions, photos, strict=True):
-        answer = dispatcher.ask(setup.recipe.engine_id, region.crop, region.focus)
+        answer = dispatcher.ask(setup.recipe.engine_id, region.crop)
         flags.append(Flag(region, _on_stretch(region.box, frame, rows_px), photo, answer))
-        size_bytes += region.crop.nbytes + BOOKKEEPING_BYTES
+        size_bytes += region.crop.pixels.nbytes + BOOKKEEPING_BYTES
     cloth = None
     if screened.uninspected_reason is None:
         cloth = Cloth(screened.left_px, screened.right_px, screened.shade, fingerprint(image))

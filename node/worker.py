@@ -5,7 +5,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 
 import numpy as np
 
-from engines.vision.cascade import SecondStage
+from engines.vision.cascade import Crop, SecondStage
 from node.threads import usable_cores
 from protocol.messages import Examine, Examined
 from protocol.sockets import Listener, Received
@@ -48,8 +48,10 @@ class Worker:
 
     def _examine(self, request: Examine, pixels: memoryview) -> Examined:
         try:
-            crop = np.frombuffer(pixels, np.uint8).reshape(request.shape)
-            [finding] = self._stage_for(request.engine_id).examine([(crop, request.focus)])
+            crop = Crop(
+                np.frombuffer(pixels, np.uint8).reshape(request.shape), request.focus, request.least_oddness
+            )
+            [finding] = self._stage_for(request.engine_id).examine([crop])
         # Whatever went wrong with one crop, its node must hear of it and the rest must be served.
         except Exception as error:
             self._on_failure(error)

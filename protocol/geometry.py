@@ -24,6 +24,10 @@ class PixelBox(NamedTuple):
     def height(self) -> int:
         return self.y1 - self.y0
 
+    def is_near(self, other: "PixelBox", gap_px: int = 0) -> bool:
+        """Whether they overlap, or would if one grew by `gap_px`."""
+        return max(self.x0 - other.x1, other.x0 - self.x1, self.y0 - other.y1, other.y0 - self.y1) < gap_px
+
     def moved(self, right_px: int, down_px: int) -> "PixelBox":
         return PixelBox(self.x0 + right_px, self.y0 + down_px, self.x1 + right_px, self.y1 + down_px)
 

@@ -78,6 +78,8 @@ class Examine(Struct, frozen=True, tag="examine"):
     shape: tuple[int, ...]
     # What the screener flagged, in the crop's pixels.
     focus: PixelBox
+    # The oddness that would make it a flaw, and so worth naming. None if it is one already.
+    least_oddness: float | None = None
 
 
 class Finding(Struct, frozen=True):

@@ -12,6 +12,8 @@ from engines.data.noise import Rng, blurred, log_uniform, sign, smooth_noise, st
 WOVEN_KINDS = ("plain", "twill", "satin", "basket", "herringbone", "dobby", "denim", "stripes", "checks")
 KINDS = (*WOVEN_KINDS, "jersey", "rib", "leather", "felt")
 _SAMPLES_PER_THREAD = 12
+_STREAK_PX = 60
+_GLINTS_PER_PX = 1e-4
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Article:
     roughness: float
     # (length in px, width in px, spread) of each kind of unevenness: streaky ends, streaky picks, mottle.
     unevenness: tuple[tuple[float, float, float], ...]
+    streakiness: float
+    glint: float
     # (period in px, share that is dyed, depth) of stripes along the roll, and of bars across it.
     stripes: tuple[float, float, float] | None
     bars: tuple[float, float, float] | None
@@ -105,6 +109,8 @@ def random_article(rng: Rng, kind: str) -> Article:
             (log_uniform(rng, 1.5, 4), log_uniform(rng, 1.5, 5), grain * rng.uniform(0.5, 1.2)),
             (log_uniform(rng, 5, 40), log_uniform(rng, 5, 40), grain * log_uniform(rng, 0.05, 0.4)),
         ),
+        streakiness=grain * rng.uniform(0.3, 1.2) if woven and rng.random() < 0.25 else 0.0,
+        glint=contrast * rng.uniform(0, 2),
         stripes=_dyeing(rng) if kind in ("stripes", "checks") else None,
         bars=_dyeing(rng) if kind == "checks" else None,
     )
@@ -134,6 +140,25 @@ def _threads(article: Article, along: Floats, across: Floats, rng: Rng) -> Float
     return np.asarray(weave * relief, np.float32)
 
 
+def _streaks(article: Article, along: Floats, across: Floats, rng: Rng) -> Floats:
+    """Spun yarn, linen above all, is thick and thin: streaks that follow the threads, mostly dark."""
+    field = rng.standard_normal((256, 256), np.float32)
+    width_px = max(2.0, article.end_pitch_px * 0.8)
+    streaks = np.zeros_like(along)
+    for x, y in ((across, along), (along, across)):
+        yarn = cv2.remap(field, x / width_px, y / _STREAK_PX, cv2.INTER_CUBIC, borderMode=cv2.BORDER_WRAP)
+        streaks += 0.15 - yarn - 0.2 * yarn**2
+    return streaks
+
+
+def _glints(shape: tuple[int, int], rng: Rng) -> Floats:
+    """Single fibres that catch the light: a pixel or two across, and no flaw."""
+    glints = np.zeros(shape, np.float32)
+    count = rng.poisson(glints.size * _GLINTS_PER_PX)
+    glints.flat[rng.integers(glints.size, size=count)] = rng.exponential(1, count)
+    return blurred(glints, 0.75) * 3.5
+
+
 def draw_cloth(article: Article, shape: tuple[int, int], rng: Rng) -> Floats:
     """A fresh piece of (rows, columns)."""
     rows, columns = (np.arange(size, dtype=np.float32) + rng.uniform(0, 500) for size in shape)
@@ -149,6 +174,9 @@ def draw_cloth(article: Article, shape: tuple[int, int], rng: Rng) -> Floats:
     cloth = 1 + article.contrast * texture
     for along_px, across_px, spread in article.unevenness:
         cloth += spread * smooth_noise(rng, shape, along_px, across_px)
+    if article.streakiness:
+        cloth += article.streakiness * _streaks(article, along, across, rng)
+    cloth += article.glint * _glints(shape, rng)
     for place, dyeing in ((across, article.stripes), (along, article.bars)):
         if dyeing:
             period_px, share, depth = dyeing

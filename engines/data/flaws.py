@@ -1,12 +1,13 @@
 """Paints flaws, as looms and mills make them, on cloth that is generated or real.
 
-Cloth is float32 reflectance with a mean near 1. A flaw's `depth` is the change in reflectance that a spot four
-pixels across would have. Larger flaws are painted fainter, so that all are about as hard to see.
+Cloth is float32 reflectance with a mean near 1. A flaw's `depth` is the change in reflectance that a spot
+four pixels across would have. Larger flaws are painted fainter, so that all are about as hard to see.
 """
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import IntEnum
 
 import cv2
 import numpy as np
@@ -27,6 +28,12 @@ class Painted:
     box: PixelBox
     # Which pixels of the box are flawed.
     mask: Array
+
+    def cover(self, shape: tuple[int, ...]) -> Floats:
+        """1 on the flaw and 0 elsewhere, over the whole of the cloth that it was painted on."""
+        cover = np.zeros(shape, np.float32)
+        cover[self.box.y0 : self.box.y1, self.box.x0 : self.box.x1] = self.mask
+        return cover
 
 
 def _blob(shape: tuple[int, ...], rng: Rng, ragged: float, soft_px: float) -> Array:
@@ -59,7 +66,7 @@ def _shifted(patch: Floats, rng: Rng) -> Array:
 def _knot(patch: Floats, depth: float, rng: Rng) -> Painting:
     rows, columns = (np.linspace(-2.6, 2.6, size, dtype=np.float32) for size in patch.shape)
     cover = np.exp(-(rows[:, None] ** 2 + (columns + rng.normal(0, 0.3) * rows[:, None]) ** 2) / 2)
-    depth *= sign(rng, 0.3) * 2 * (100 / patch.size) ** 0.25
+    depth *= sign(rng, 0.15 if patch.size < 150 else 0.35) * 2 * (100 / patch.size) ** 0.25
     lumps = 1 + 0.25 * smooth_noise(rng, patch.shape, 2.5)
     return cover, 1 + (patch - 1) * rng.uniform(0.2, 1) + depth * lumps
 
@@ -72,13 +79,13 @@ def _hole(patch: Floats, depth: float, rng: Rng) -> Painting:
 
 def _oil_spot(patch: Floats, depth: float, rng: Rng) -> Painting:
     cover = _blob(patch.shape, rng, rng.uniform(0.02, 0.15), min(patch.shape) * rng.uniform(0.04, 0.25))
-    return cover, patch * (1 - min(0.7, depth * (150 / patch.size) ** 0.17))
+    return cover, patch * (1 - min(0.7, depth * (150 / patch.size) ** 0.23))
 
 
 def _smear(patch: Floats, depth: float, rng: Rng) -> Painting:
     """A wiped stain, or the rim that a dried one leaves."""
-    stroke = _stroke(patch.shape, _path(patch.shape, rng, rng.uniform(0, 0.2)), rng.uniform(4, 14))
-    return blurred(stroke, rng.uniform(1, 3)), patch * (1 - min(0.7, depth * 0.5))
+    stroke = _stroke(patch.shape, _path(patch.shape, rng, rng.uniform(0, 0.2)), rng.uniform(7, 20))
+    return blurred(stroke, rng.uniform(1, 3)), patch * (1 - min(0.7, depth * 0.38))
 
 
 def _fly_yarn(patch: Floats, depth: float, rng: Rng) -> Painting:
@@ -120,7 +127,7 @@ def _misweave(patch: Floats, depth: float, rng: Rng) -> Painting:
     floats = blurred(patch, rng.uniform(2, 6), 0.3)
     woven = floats if rng.random() < 0.5 else _shifted(patch, rng)
     relief = 1 + (woven - woven.mean()) * rng.uniform(1, 1.6)
-    return _along_thread(patch.shape, rng, rng.uniform(3, 9)), relief + sign(rng) * depth * 0.3
+    return _along_thread(patch.shape, rng, rng.uniform(2.5, 8)), relief + depth * rng.uniform(-0.3, 0.3)
 
 
 def _bar(patch: Floats, depth: float, rng: Rng) -> Painting:
@@ -150,9 +157,26 @@ def _scuff(patch: Floats, depth: float, rng: Rng) -> Painting:
     return _blob(patch.shape, rng, 0.15, 3), 1 + (pulled - 1) * rng.uniform(0.2, 1.2) + fuzz
 
 
+def _matting(patch: Floats, depth: float, rng: Rng) -> Painting:
+    """Size, wax or water that has dried and flattened the nap."""
+    cover = _blob(patch.shape, rng, 0.1, min(patch.shape) * rng.uniform(0.05, 0.2))
+    matted = 1 + (blurred(patch, rng.uniform(0.3, 1.5)) - 1) * rng.uniform(0.4, 1)
+    return cover, matted + sign(rng, 0.7) * depth * rng.uniform(0.08, 0.25)
+
+
+class Form(IntEnum):
+    """What a flaw looks like from afar. Some cloth is full of specks or streaks, and still flawless."""
+
+    SPECK = 0
+    STREAK = 1
+    CURVE = 2
+    PATCH = 3
+
+
 @dataclass(frozen=True)
 class Flaw:
     flaw_class: str
+    form: Form
     painter: Callable[[Floats, float, Rng], Painting]
     # The range of the patch's longer side, and of its shorter one if that does not follow from it.
     length_px: tuple[int, int]
@@ -162,18 +186,19 @@ class Flaw:
 
 
 FLAWS = {
-    "knot": Flaw(THREAD_ERROR, _knot, (8, 26), None, 5),
-    "hole": Flaw(HOLE, _hole, (10, 70), None, 1),
-    "oil spot": Flaw(OIL_SPOT, _oil_spot, (12, 160), None, 1.5),
-    "smear": Flaw(OIL_SPOT, _smear, (60, 240), None, 0.7),
-    "fly yarn": Flaw(FLY_YARN, _fly_yarn, (28, 240), None, 2),
-    "lint": Flaw(FLY_YARN, _lint, (10, 40), None, 0.7),
-    "slub": Flaw(THREAD_ERROR, _wrong_thread, (14, 90), (10, 14), 1.5),
-    "wrong thread": Flaw(THREAD_ERROR, _wrong_thread, (100, 700), (12, 24), 1.5),
-    "misweave": Flaw(THREAD_ERROR, _misweave, (30, 500), (12, 20), 0.8),
-    "bar": Flaw(THREAD_ERROR, _bar, (200, 900), (16, 70), 0.5),
-    "crease": Flaw(THREAD_ERROR, _crease, (80, 600), (24, 44), 0.5),
-    "scuff": Flaw(THREAD_ERROR, _scuff, (16, 80), None, 0.7),
+    "knot": Flaw(THREAD_ERROR, Form.SPECK, _knot, (8, 26), None, 6),
+    "hole": Flaw(HOLE, Form.PATCH, _hole, (10, 70), None, 1),
+    "oil spot": Flaw(OIL_SPOT, Form.PATCH, _oil_spot, (12, 160), None, 1.5),
+    "matting": Flaw(OIL_SPOT, Form.PATCH, _matting, (50, 160), None, 0.7),
+    "smear": Flaw(OIL_SPOT, Form.PATCH, _smear, (80, 300), None, 1),
+    "fly yarn": Flaw(FLY_YARN, Form.CURVE, _fly_yarn, (28, 240), None, 2),
+    "lint": Flaw(FLY_YARN, Form.SPECK, _lint, (10, 40), None, 0.7),
+    "slub": Flaw(THREAD_ERROR, Form.STREAK, _wrong_thread, (14, 90), (10, 14), 1.5),
+    "wrong thread": Flaw(THREAD_ERROR, Form.STREAK, _wrong_thread, (100, 700), (12, 24), 1.5),
+    "misweave": Flaw(THREAD_ERROR, Form.STREAK, _misweave, (40, 500), (12, 20), 1.2),
+    "bar": Flaw(THREAD_ERROR, Form.PATCH, _bar, (200, 900), (16, 70), 0.5),
+    "crease": Flaw(THREAD_ERROR, Form.STREAK, _crease, (80, 600), (24, 44), 0.5),
+    "scuff": Flaw(THREAD_ERROR, Form.PATCH, _scuff, (16, 80), None, 0.7),
 }
 
 
@@ -200,7 +225,7 @@ def paint(cloth: Floats, flaw: Flaw, depth: float, rng: Rng) -> Painted:
         length_px = log_uniform(rng, *flaw.length_px)
         width_px = log_uniform(rng, *flaw.width_px) if flaw.width_px else length_px * rng.uniform(0.55, 1)
         rows = _span(rng, math.ceil(length_px), view.shape[0])
-        columns = _span(rng, max(7, math.ceil(width_px)), view.shape[1])
+        columns = _span(rng, max(6, math.ceil(width_px)), view.shape[1])
         patch = np.ascontiguousarray(view[rows, columns])
         cover, flawed = flaw.painter(patch, depth, rng)
         mask = cover > 0.35

@@ -1,5 +1,6 @@
 """Makes an engine for a new article from frames of good material, without torch."""
 
-from engines.learn.steps import Learned, learn
+from engines.learn.lesson import Frames
+from engines.learn.steps import Learned, good_swatches, learn, screener_of
 
-__all__ = ["Learned", "learn"]
+__all__ = ["Frames", "Learned", "good_swatches", "learn", "screener_of"]

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from engines.arrays import Floats
-from engines.manifest import Look
+from engines.manifest import Look, Tail
 from engines.vision.camera_pattern import CameraPattern, note_pattern
 from engines.vision.cloth import Cloth
 from engines.vision.health import sharpness
-from engines.vision.scorer import Scored, broad_departures
+from engines.vision.scorer import Scored, broad_departures, on_common_scale
 from engines.vision.selvedge import USUAL_SELVEDGE_PX, WIDEST_SELVEDGE_PX
 from engines.vision.tiles import CELL_PX
 
@@ -18,6 +17,7 @@ from engines.vision.tiles import CELL_PX
 _LEAST_LIMITS = (0.06, 0.03)
 _LIMIT_OVER_USUAL = 3.0
 _PATCH_CELLS = 32
+_LEAST_HANDICAP = 1.5
 
 
 def measure_look(cloths: Sequence[Cloth]) -> Look:
@@ -31,12 +31,12 @@ def measure_look(cloths: Sequence[Cloth]) -> Look:
     )
 
 
-def measure_selvedge_px(cloths: Sequence[Cloth], score_maps: Sequence[Floats]) -> int:
+def measure_selvedge_px(frames: Sequence[Scored]) -> int:
     """How far in from an edge the screener finds something all along, in a good share of the frames."""
-    usual, high = np.quantile(np.concatenate([scores.ravel() for scores in score_maps]), [0.5, 0.999])
+    usual, high = np.quantile(np.concatenate([frame.scores.ravel() for frame in frames]), [0.5, 0.999])
     reaches = []
-    for cloth, scores in zip(cloths, score_maps, strict=True):
-        is_odd = np.median(scores, axis=0) > (usual + high) / 2
+    for frame in frames:
+        cloth, is_odd = frame.cloth, np.median(frame.scores, axis=0) > (usual + high) / 2
         odd_px = cloth.columns.start + CELL_PX * np.flatnonzero(is_odd) + CELL_PX // 2
         sides = (
             (cloth.edges.left_is_seen, odd_px - cloth.edges.left_px.mean()),
@@ -47,8 +47,17 @@ def measure_selvedge_px(cloths: Sequence[Cloth], score_maps: Sequence[Floats]) -
     return int(min(WIDEST_SELVEDGE_PX, max(USUAL_SELVEDGE_PX, reach_px + 3 * CELL_PX)))
 
 
+def measure_selvedge_handicap(frames: Sequence[Scored], tails: Sequence[Tail], selvedge_px: int) -> float:
+    """Enough to bring the selvedges of all but the worst frames, which may be flawed, down to plain cloth."""
+    highest = [
+        on_common_scale(frame.raw, tails)[:, frame.cloth.margin_cells(selvedge_px)].max(initial=-99)
+        for frame in frames
+    ]
+    return max(_LEAST_HANDICAP, float(np.quantile(highest, 0.8, method="lower")) + _LEAST_HANDICAP)
+
+
 def measure_limits(frames: Sequence[Scored], selvedge_px: int) -> list[float | None]:
-    """The limits of shade and of colour. They rest on the median patch, so that no band or stain is learned."""
+    """The limits of shade and colour. They rest on the median patch, so no band or stain is learned."""
     highest: tuple[list[float], list[float]] = ([], [])
     for frame in frames:
         broad = broad_departures(frame.image, frame.cloth, selvedge_px)

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from engines.arrays import Floats
-from engines.vision.scorer import Scored, Scorer
-from engines.vision.tiles import CELL_PX, score_in_tiles
+from engines.vision.scorer import Scored, Scorer, on_common_scale
+from engines.vision.tiles import CELL_PX
 
 # Each shape's length and width in pixels.
 SHAPES_PX = ((3, 3), (6, 6), (12, 12), (32, 32), (128, 2))
@@ -16,6 +16,9 @@ _DARKER_BY = (0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 
 _FOUND_SHARE = 0.9
 _TRIALS = 20
 _PATCH_PX = 192
+
+# For each shape, how much darker than the cloth it must be. None if no darkness will do.
+Faintest = dict[tuple[int, int], float | None]
 
 
 def _patches(
@@ -39,10 +42,8 @@ def _cover(shape: tuple[int, ...], size_px: tuple[int, int], rng: np.random.Gene
     return np.asarray(cv2.resize(canvas, shape[::-1], interpolation=cv2.INTER_AREA) / np.float32(255))
 
 
-def faintest_flaws(
-    scorer: Scorer, frames: Sequence[Scored], threshold: float
-) -> dict[tuple[int, int], float | None]:
-    """For each shape, how much darker it must be for stage 1 to find nine in ten. None if no darkness will do."""
+def faintest_flaws(scorer: Scorer, frames: Sequence[Scored], threshold: float) -> Faintest:
+    """The faintest of each shape that stage 1 finds nine times in ten."""
     rng, spec = np.random.default_rng(0), scorer.spec
     patches = _patches(frames, spec.look.selvedge_px, rng)
 
@@ -53,9 +54,9 @@ def faintest_flaws(
             found = 0
             for (picture, grain), cover in zip(patches, covers, strict=True):
                 flawed = picture - np.float32(darker_by) * cover * (picture + 1 / grain)
-                raw = score_in_tiles(scorer.session, flawed, spec.reach_px)
+                scores = on_common_scale(scorer.raw_scores(flawed, slice(None)), spec.tails)
                 near = cv2.dilate(cover, np.ones((17, 17), np.uint8))[::CELL_PX, ::CELL_PX] > 0
-                found += bool((raw[near].max() - spec.tail.zero) / spec.tail.scale > threshold)
+                found += bool(scores[near].max() > threshold)
             return found >= _FOUND_SHARE * len(patches)
 
         index = bisect.bisect_left(_DARKER_BY, True, key=is_found)
@@ -64,7 +65,7 @@ def faintest_flaws(
     return {size_px: faintest(size_px) for size_px in SHAPES_PX}
 
 
-def describe(faintest: dict[tuple[int, int], float | None], mm_per_px: float | None) -> list[str]:
+def describe(faintest: Faintest, mm_per_px: float | None) -> list[str]:
     def size(pixels: int) -> str:
         return f"{pixels * mm_per_px:.2g} mm" if mm_per_px else f"{pixels} px"
 

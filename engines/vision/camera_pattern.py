@@ -8,35 +8,48 @@ import cv2
 import numpy as np
 
 from engines.arrays import Array, Floats
+from engines.vision.medians import running_median
 
 PATTERN_NAME = "camera.npz"
 # With fewer frames than this, the camera's pattern cannot be told from the cloth's.
 _LEAST_FRAMES = 5
+# A speck on a line-scan sensor's glass comes and goes, so its line need not be in every frame.
+_LEAST_LINE_FRAMES, _LEAST_LINE_SHARE = 3, 0.3
+# A line in fewer than most frames is the camera's only if it is no stronger than a speck makes it.
+_STRONGEST_PASSING_LINE = 0.15
+# A frame's line is taken out up to this many times its noted strength. Any more is the cloth's.
+_MOST_LINE_GAIN = 1.4
+# Each line costs time in every frame, and the weaker ones raise nothing.
+_MOST_LINES = 12
 _SPOT_CELL_PX = 4
 # Anything wider is the cloth's.
-_WIDEST_LINE_PX = 7
+_WIDEST_LINE_PX = 10
 _WIDEST_SPOT_CELLS = 12
-_STANDS_OUT_BY = 5
 
 
 @dataclass(frozen=True)
 class CameraPattern:
-    """What the camera adds to each pixel, as a fraction of the brightness."""
+    """What the camera adds to each pixel, as a fraction of the brightness. Nearly all of it is zero."""
 
     # One value for each column of the frame.
     lines: Floats
-    # One value for each 4 x 4 pixels of the frame, nearly all zero.
+    # One value for each 4 x 4 pixels of the frame.
     spots: Floats
 
     def describe(self) -> list[str]:
-        starts = np.flatnonzero(np.diff((self.lines != 0).astype(int), prepend=0) > 0) + 1
+        columns = [str(run.start + int(np.abs(self.lines[run]).argmax())) for run in _runs(self.lines != 0)]
         spots = cv2.connectedComponents((self.spots != 0).view(np.uint8))[0] - 1
-        found = [f"a line at column {column}" for column in starts] + [f"{spots} spots of dust"] * (spots > 0)
+        lines = (
+            f"lines at columns {', '.join(columns)}"
+            if len(columns) > 1
+            else f"a line at column {''.join(columns)}"
+        )
+        found = [lines] * bool(columns) + [f"dust spots: {spots}"] * bool(spots)
         if not found:
             return []
         return [
-            f"Taken for the camera's own, and ignored in frames {len(self.lines)} px wide: {', '.join(found)}. "
-            "If one is in the cloth, learn again from other cloth."
+            f"Taken for the camera's own, and ignored in frames {len(self.lines)} px wide: "
+            f"{'; '.join(found)}. If one is in the cloth, learn again from other cloth."
         ]
 
     def to_bytes(self) -> bytes:
@@ -50,61 +63,85 @@ class CameraPattern:
             return cls(arrays["lines"], arrays["spots"])
 
 
+def _runs(is_set: Array) -> list[slice]:
+    ends = np.flatnonzero(np.diff(is_set, prepend=False, append=False)).tolist()
+    return [slice(start, stop) for start, stop in zip(ends[::2], ends[1::2], strict=True)]
+
+
 class PatternRemover:
     """Takes a pattern out of the frames of the camera that it was noted on: those of that width."""
 
     def __init__(self, pattern: CameraPattern) -> None:
-        self._width_px = len(pattern.lines)
-        self._spot_rows = len(pattern.spots)
-        self._columns = np.flatnonzero(pattern.lines)
-        self._line_gains = 1 / (1 + pattern.lines[self._columns])
+        self._pattern = pattern
+        self._line_runs = _runs(pattern.lines != 0)
         spots = cv2.resize(pattern.spots, None, fx=_SPOT_CELL_PX, fy=_SPOT_CELL_PX)
-        self._pixels = np.nonzero(spots)
-        self._spot_gains = 1 / (1 + spots[self._pixels])
+        self._spot_pixels = np.nonzero(spots)
+        self._spot_gains = 1 / (1 + spots[self._spot_pixels])
 
     def __call__(self, grey: Array) -> Array:
-        if grey.shape[1] != self._width_px or not len(self._columns) + len(self._spot_gains):
+        if grey.shape[1] != len(self._pattern.lines) or not (self._line_runs or len(self._spot_gains)):
             return grey
         grey = grey.copy()
-        grey[:, self._columns] = np.minimum(grey[:, self._columns] * self._line_gains + 0.5, 255)
-        if len(grey) // _SPOT_CELL_PX == self._spot_rows:
-            grey[self._pixels] = np.minimum(grey[self._pixels] * self._spot_gains + 0.5, 255)
+        for run in self._line_runs:
+            line, start = self._pattern.lines[run], max(0, run.start - 2 * _WIDEST_LINE_PX)
+            around = grey[:, start : run.stop + 2 * _WIDEST_LINE_PX].sum(0, dtype=np.float32) + 1
+            seen = around[run.start - start : run.stop - start] / np.sort(around)[len(around) // 2] - 1
+            # Only as much as this frame shows, so that a wiped glass is not given a line.
+            strength = min(max(float(seen @ line / (line @ line)), 0), _MOST_LINE_GAIN)
+            grey[:, run] = np.minimum(grey[:, run] / np.maximum(1 + strength * line, 0.1) + 0.5, 255)
+            if line.min() < -0.5:
+                # A dead column has nothing left to brighten.
+                grey[:, run][:, line < -0.5] = grey[:, [run.start - 1 if run.start else run.stop]]
+        if len(grey) // _SPOT_CELL_PX == len(self._pattern.spots):
+            grey[self._spot_pixels] = np.minimum(grey[self._spot_pixels] * self._spot_gains + 0.5, 255)
         return grey
 
 
-def _standing_out(fixed: Array, least: float) -> Array:
-    return np.asarray(np.abs(fixed) > max(least, _STANDS_OUT_BY * 1.48 * float(np.median(np.abs(fixed)))))
+def _stands_out(values: Array, spreads: float, least: float) -> Array:
+    """Zeros are off the cloth, and say nothing of its spread."""
+    sizes = np.abs(values)
+    spread = 1.48 * float(np.median(sizes[sizes > 1e-6])) if sizes.max() > 1e-6 else 0.0
+    return np.asarray(sizes > max(least, spreads * spread))
+
+
+def _note_lines(departures: Sequence[Floats]) -> Floats:
+    profiles = np.array([frame.mean(0) for frame in departures], np.float32)
+    profiles -= running_median(profiles, _WIDEST_LINE_PX + 2, _WIDEST_LINE_PX + 2)
+    # A dead pixel stands out as it is. A faint line a few pixels wide does once the weave is blurred away.
+    blurred = cv2.GaussianBlur(profiles, (0, 1), 1.5)
+    shows = _stands_out(profiles, 7, 0.02) | _stands_out(blurred, 4, 0.005)
+    is_line = shows.sum(0) >= max(_LEAST_LINE_FRAMES, _LEAST_LINE_SHARE * len(profiles))
+    lines = np.zeros(profiles.shape[1], np.float32)
+    for run in _runs(np.convolve(is_line, np.ones(5), "same") > 0):
+        showing = shows[:, run].any(1)
+        line = np.median(profiles[showing, run], axis=0)
+        if showing.mean() > 0.8 or np.abs(line).max() < _STRONGEST_PASSING_LINE:
+            lines[run] = np.where(line == 0, 1e-6, line)
+    by_strength = sorted(_runs(lines != 0), key=lambda run: -float(lines[run] @ lines[run]))
+    for run in by_strength[_MOST_LINES:]:
+        lines[run] = 0
+    return lines
+
+
+def _note_spots(departures: Sequence[Floats]) -> Floats:
+    size = tuple(side // _SPOT_CELL_PX for side in departures[0].shape[::-1])
+    frames = np.array(
+        [
+            cv2.resize(cv2.blur(frame - frame.mean(0), (5, 5)), size, interpolation=cv2.INTER_AREA)
+            for frame in departures
+        ]
+    )
+    spots = np.median(frames, axis=0)
+    # Dust darkens every frame. Chance, or a few flawed frames, does not.
+    is_spot = _stands_out(spots, 5, 0.02) & (spots < 0) & ((frames < spots / 3).mean(0) > 0.85)
+    grown = cv2.dilate(is_spot.view(np.uint8), np.ones((3, 3), np.uint8))
+    _, labels, boxes, _ = cv2.connectedComponentsWithStats(grown)
+    is_small = np.maximum(boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT]) <= _WIDEST_SPOT_CELLS
+    return np.asarray(np.maximum(spots * (is_small[labels.astype(int)] & (labels > 0)), -0.9), np.float32)
 
 
 def note_pattern(departures: Sequence[Floats]) -> CameraPattern | None:
     """From whole frames of one size, each pixel as a fraction off good cloth, and zero off the cloth."""
     if len(departures) < _LEAST_FRAMES:
         return None
-    columns = np.median([frame.mean(0) for frame in departures], axis=0).astype(np.float32)
-    window = np.lib.stride_tricks.sliding_window_view(
-        np.pad(columns, _WIDEST_LINE_PX, "edge"), 2 * _WIDEST_LINE_PX + 1
-    )
-    lines = columns - np.median(window, axis=1)
-    on_cloth = columns != 0
-    is_line = np.zeros(len(lines), np.uint8)
-    is_line[on_cloth] = _standing_out(lines[on_cloth], 0.01) if on_cloth.any() else 0
-    lines *= cv2.dilate(is_line[None], np.ones((1, 3), np.uint8))[0]
-
-    size = tuple(side // _SPOT_CELL_PX for side in departures[0].shape[::-1])
-    small = [
-        cv2.resize(cv2.blur(frame - lines, (5, 5)), size, interpolation=cv2.INTER_AREA)
-        for frame in departures
-    ]
-    spots = np.median(small, axis=0)
-    # Dust darkens every frame. Chance, or a few flawed frames, does not.
-    in_nearly_all = np.mean([frame < spots / 3 for frame in small], axis=0) > 0.85
-    is_spot = np.zeros(spots.shape, np.uint8)
-    if spots.any():
-        is_spot[spots != 0] = _standing_out(spots[spots != 0], 0.02)
-    is_spot &= in_nearly_all & (spots < 0)
-    _, labels, boxes, _ = cv2.connectedComponentsWithStats(cv2.dilate(is_spot, np.ones((3, 3), np.uint8)))
-    is_small = np.maximum(boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT]) <= _WIDEST_SPOT_CELLS
-    spots *= is_small[labels] & (labels > 0)
-    return CameraPattern(
-        np.maximum(lines, -0.9).astype(np.float32), np.maximum(spots, -0.9).astype(np.float32)
-    )
+    return CameraPattern(_note_lines(departures), _note_spots(departures))

@@ -2,32 +2,36 @@
 
 import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import cache, partial
+from typing import TypeVar
 
 import numpy as np
 
 from engines.arrays import Image
 from engines.bundle import Engine
-from engines.models.detector.infer import Detector
-from engines.models.second_look.infer import SecondLook
 from engines.references import prove_detector, prove_second_look
 from engines.vision.health import UnfitFrameError
-from engines.vision.regions import Region, cut_region, peaks_above
+from engines.vision.regions import Crop, Region, cut_region, is_clear_of_selvedge, peaks_above
 from engines.vision.scorer import Scorer
 from protocol.geometry import PixelBox
 from protocol.messages import Finding
 from protocol.recipe import Sensitivity
 from protocol.records import UNCLASSIFIED
 
-__all__ = ["Decision", "FirstStage", "Outcome", "Region", "Screened", "SecondStage"]
+__all__ = ["Crop", "Decision", "FirstStage", "Outcome", "Region", "Screened", "SecondStage"]
 
-# More flaws than this in a frame, and as many again for each megapixel, say more about the picture than the cloth.
+# More flaws than this, and as many again for each megapixel, say more about the picture than the cloth.
 MOST_FLAWS = 24
+# Every selvedge looks odd to the second look, so it sees only those that the screener suspects.
+_SUSPECT_SELVEDGE_SCORE = 2.0
 # Stands in where neither the user nor the engine gives a pixel size.
 USUAL_MM_PER_PX = 0.25
 _MM2_PER_100_M2 = 1e8
+
+_Model = TypeVar("_Model")
 
 
 class Outcome(Enum):
@@ -90,10 +94,18 @@ class FirstStage:
         except UnfitFrameError as unfit:
             return Screened(str(unfit))
         zoom, edges = self._scorer.zoom, scored.cloth.edges
-        peaks = peaks_above(scored.scores, self.lower_threshold)
+        peaks = [
+            peak
+            for peak in peaks_above(scored.scores, self.lower_threshold)
+            if peak.score > min(self.upper_threshold, _SUSPECT_SELVEDGE_SCORE)
+            or is_clear_of_selvedge(peak, scored, self._scorer.spec.look.selvedge_px)
+        ]
         most = round(MOST_FLAWS * (1 + scored.picture.size / 1e6))
         flooded = sum(peak.score > self.upper_threshold for peak in peaks) > most
-        regions = (cut_region(scored, peak, zoom) for peak in (peaks[:most] if flooded else peaks))
+        regions = (
+            cut_region(scored, peak, zoom, self._least_oddness(peak.score))
+            for peak in (peaks[:most] if flooded else peaks)
+        )
         return Screened(
             uninspected_reason="flagged all over: wrong article, or a fault in the picture"
             if flooded
@@ -104,6 +116,12 @@ class FirstStage:
             score=float(scored.scores.max()),
             regions=[region for region in regions if self._is_large_enough(region.box, len(image))],
         )
+
+    def _least_oddness(self, score: float) -> float | None:
+        if self._second_look is None or score > self.upper_threshold:
+            return None
+        tail = self._second_look.tail
+        return (tail.zero + tail.scale * self.upper_threshold - score) / self._second_look.oddness_weight
 
     def _is_large_enough(self, box: PixelBox, rows: int) -> bool:
         # One that the frame cuts may go on in the next.
@@ -124,35 +142,39 @@ class FirstStage:
 
 
 class SecondStage:
-    """Examines crops. Its models load, and prove themselves, when first needed. Threads may share one."""
+    """Examines crops. Each model loads, and proves itself, when first needed. Threads may share one."""
 
     def __init__(self, engine: Engine, min_score: float | None = None) -> None:
-        self._engine, self._min_score = engine, min_score
-        self._loading = threading.Lock()
-        self._models: tuple[SecondLook | None, Detector | None] | None = None
+        self._has_detector, self._min_score = engine.manifest.detector is not None, min_score
+        self._second_look = _once(partial(prove_second_look, engine))
+        self._detector = _once(partial(prove_detector, engine))
 
-    def _loaded(self) -> tuple[SecondLook | None, Detector | None]:
-        with self._loading:
-            if self._models is None:
-                manifest = self._engine.manifest
-                self._models = (
-                    prove_second_look(self._engine) if manifest.second_look else None,
-                    prove_detector(self._engine) if manifest.detector else None,
-                )
-            return self._models
-
-    def examine(self, crops: Sequence[tuple[Image, PixelBox]]) -> list[Finding]:
-        if not crops:
-            return []
-        second_look, detector = self._loaded()
-        oddnesses = second_look.oddness(crops) if second_look else [None] * len(crops)
+    def examine(self, crops: Sequence[Crop]) -> list[Finding]:
+        doubtful = [(crop.pixels, crop.focus) for crop in crops if crop.least_oddness is not None]
+        oddnesses = iter(self._second_look().oddness(doubtful) if doubtful else ())
         findings = []
-        for (crop, focus), oddness in zip(crops, oddnesses, strict=True):
-            detections = detector.detect(crop, self._min_score) if detector else []
-            best = next((found for found in detections if _touch(found.box, focus)), None)
-            findings.append(Finding(oddness, best.flaw_class, best.score) if best else Finding(oddness))
+        for crop in crops:
+            if crop.least_oddness is None:
+                findings.append(self._named(crop, None))
+            else:
+                oddness = next(oddnesses)
+                findings.append(
+                    self._named(crop, oddness) if oddness > crop.least_oddness else Finding(oddness)
+                )
         return findings
 
+    def _named(self, crop: Crop, oddness: float | None) -> Finding:
+        detections = self._detector().detect(crop.pixels, self._min_score) if self._has_detector else []
+        best = next((found for found in detections if found.box.is_near(crop.focus)), None)
+        return Finding(oddness, best.flaw_class, best.score) if best else Finding(oddness)
 
-def _touch(one: PixelBox, other: PixelBox) -> bool:
-    return one.x0 < other.x1 and other.x0 < one.x1 and one.y0 < other.y1 and other.y0 < one.y1
+
+def _once(load: Callable[[], _Model]) -> Callable[[], _Model]:
+    """Like `functools.cache`, but threads that ask together wait for one load."""
+    lock, cached = threading.Lock(), cache(load)
+
+    def loaded() -> _Model:
+        with lock:
+            return cached()
+
+    return loaded

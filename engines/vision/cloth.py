@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import cv2
+import numpy as np
 
 from engines.arrays import Array, Floats, Image
 from engines.vision import health
@@ -10,7 +11,7 @@ from engines.vision.edges import Edges, find_edges
 from engines.vision.light import QUARTER, Light, evened, measure_light, quartered
 from engines.vision.selvedge import flatten_selvedge
 from engines.vision.survey import Survey, survey
-from engines.vision.tiles import GRID_PX
+from engines.vision.tiles import CELL_PX, GRID_PX
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,19 @@ class Cloth:
             inner.start + selvedge_px * self.edges.left_is_seen,
             inner.stop - selvedge_px * self.edges.right_is_seen,
         )
+
+    def body_cells(self, selvedge_px: int) -> slice:
+        """The same, as columns of a score map."""
+        body = self.body(selvedge_px)
+        return slice(
+            (body.start - self.columns.start) // CELL_PX, -((self.columns.start - body.stop) // CELL_PX)
+        )
+
+    def margin_cells(self, selvedge_px: int) -> Array:
+        """Which columns of a score map are not the body's."""
+        is_margin = np.ones(-((self.columns.start - self.columns.stop) // CELL_PX), bool)
+        is_margin[self.body_cells(selvedge_px)] = False
+        return is_margin
 
 
 def _rounded_out(start: int, stop: int, width_px: int) -> slice:

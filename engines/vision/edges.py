@@ -1,24 +1,29 @@
 """Finds where the cloth begins and ends across a frame.
 
-Lenses soften and dim towards the sides, but smoothly. An edge is a step, with something much plainer, darker or
-brighter than the cloth all the way from it to the frame's side.
+Lenses soften and dim towards the sides, but smoothly. An edge is a step, with something much plainer,
+darker or brighter than the cloth all the way from it to the frame's side.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
-import cv2
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from engines.arrays import Array
+from engines.vision.medians import running_median
 from engines.vision.survey import BAND_PX, STEP_PX, Survey
 
 _PLAINER_BY = 2.0
 _DARKER_OR_BRIGHTER_BY = 1.9
 # Wider than any selvedge's pattern, so that the median over it is the cloth's own.
-_WINDOW_STEPS = 65
+_WINDOW_STEPS = 64
+# In grey levels. It keeps two blank areas from differing by a ratio.
+_LEAST_CHANGE = 0.25
 # The very edge is part background.
 _INSET_PX = 8
+# Within 30 px of an edge the texture rises this many times, as no lens makes it.
+_SHARPLY = 1.6
+_STEEPEST_SLOPE = 0.08
 
 
 @dataclass(frozen=True)
@@ -42,58 +47,58 @@ class Edges:
     left_is_seen: bool
     right_is_seen: bool
 
-    @property
+    @cached_property
     def inner(self) -> slice:
         """The columns that are cloth in every row."""
         return slice(int(self.left_px.max()), int(self.right_px.min()))
 
 
-def _inner_medians(profile: Array) -> Array:
-    """For each step, the median of the window that starts there. Every fourth step tells it well enough."""
-    windows = sliding_window_view(np.pad(profile, (0, _WINDOW_STEPS - 1), "reflect"), _WINDOW_STEPS)[::4, ::2]
-    return np.repeat(np.partition(windows, _WINDOW_STEPS // 4)[:, _WINDOW_STEPS // 4], 4)[: len(profile)]
-
-
-def _outer_means(profile: Array) -> Array:
-    """For each step, the mean of all up to it."""
-    return np.asarray(np.cumsum(profile) / np.arange(1, len(profile) + 1))
-
-
-def _first_edge(brightness: Array, change: Array) -> Edge | None:
-    """The edge nearest to column 0, if background lies before it."""
-    level, texture = brightness.mean(0) + 2, change.mean(0) + 0.25
-    inner_level, inner_texture = _inner_medians(level), _inner_medians(texture)
-    outer_level, outer_texture = _outer_means(level), _outer_means(texture)
-    plainer = inner_texture / np.maximum(outer_texture, texture) / _PLAINER_BY
-    dimmer = inner_level / np.maximum(outer_level, level) / _DARKER_OR_BRIGHTER_BY
-    brighter = np.minimum(outer_level, level) / inner_level / _DARKER_OR_BRIGHTER_BY
-    # Background is never both brighter than the cloth and as rough; cloth before a black surround is.
-    brighter[outer_texture > inner_texture] = 0
-    dimmer[outer_texture > 1.5 * inner_texture] = 0
-    unlike = np.maximum(plainer, np.maximum(dimmer, brighter))
-    if unlike.max() < 1:
-        return None
+def _first_edge(level: Array, texture: Array, change: Array) -> Edge | None:
+    """The edge nearest to step 0, if background lies before it. `texture` is the mean of `change`'s bands."""
+    profiles = np.array([level + 2, texture + _LEAST_CHANGE])
+    inner_level, inner_texture = running_median(profiles, 0, _WINDOW_STEPS, skip=4)
+    outer = profiles.cumsum(1) / np.arange(1, len(level) + 1, dtype=np.float32)
+    most_level, most_texture = np.maximum(outer, profiles)
+    plainer = inner_texture / most_texture / _PLAINER_BY
+    unlit = np.maximum(inner_level / most_level, np.minimum(outer[0], profiles[0]) / inner_level)
+    # Cloth before a black or a glaring surround differs from it too, but is the rougher of the two.
+    further_texture = np.minimum(inner_texture, np.roll(inner_texture, -_WINDOW_STEPS // 2))
+    unlike = np.maximum(plainer, unlit / _DARKER_OR_BRIGHTER_BY * (outer[1] < 1.2 * further_texture))
     outside = int(unlike.argmax())
-    # In each band, the edge is the first thing past there that is rougher than the background.
-    plain = float(outer_texture[outside])
-    rough = max(2 * plain, (plain + float(inner_texture[outside])) / 2)
-    start = max(0, outside - _WINDOW_STEPS // 2)
-    is_rough = change[:, start : outside + _WINDOW_STEPS] + 0.25 > rough
-    bands = np.flatnonzero(is_rough.any(1))
-    if not len(bands):
+    if unlike[outside] < 1:
         return None
-    rows_px, columns_px = (bands + 0.5) * BAND_PX, (start + is_rough.argmax(1)[bands]) * STEP_PX
-    # Theil and Sen's line, through the pairs that lie half the frame apart.
-    half = len(bands) // 2
-    slopes = (columns_px[half:][:half] - columns_px[:half]) / (rows_px[half:][:half] - rows_px[:half])
-    slope = float(np.median(slopes)) if half else 0.0
-    return Edge(float(np.median(columns_px - slope * rows_px)) + _INSET_PX, slope)
+    start = max(0, outside - _WINDOW_STEPS // 2)
+    slope, straightened = _straightened(change, np.arange(start, outside + _WINDOW_STEPS))
+    # The edge is the first thing there that is rougher than the background.
+    plain = float(outer[1, outside])
+    is_rough = straightened + _LEAST_CHANGE > max(2 * plain, (plain + float(inner_texture[outside])) / 2)
+    first = int(is_rough.argmax())
+    before = straightened[max(0, first - 8) : max(1, first - 2)].mean()
+    if not is_rough[first] or straightened[first : first + 4].max() < _SHARPLY * before:
+        return None
+    middle_px = (start + first) * STEP_PX + _INSET_PX
+    return Edge(middle_px - slope * len(change) * BAND_PX / 2, slope)
+
+
+def _straightened(change: Array, steps: Array) -> tuple[float, Array]:
+    """The slant along which the bands agree best at these steps, and their mean along it."""
+    bands = len(change)
+    most_steps = int(_STEEPEST_SLOPE * (bands - 1) * BAND_PX / STEP_PX)
+    # The straightest comes first, and so wins a tie.
+    drifts = np.array(sorted(range(-most_steps, most_steps + 1), key=abs))
+    shifts = np.rint(drifts[:, None] * np.linspace(-0.5, 0.5, bands)).astype(int)
+    places = np.clip(shifts[..., None] + steps, 0, change.shape[1] - 1)
+    means = change[np.arange(bands)[:, None], places].mean(1)
+    steps_up = means[:, 2:] - means[:, :-2]
+    best = int(np.square(np.square(steps_up)).sum(1).argmax())
+    return float(drifts[best] * STEP_PX / max(1, bands - 1) / BAND_PX), means[best]
 
 
 def find_edges(seen: Survey, shape: tuple[int, ...]) -> Edges:
     rows, columns = shape
-    left = _first_edge(seen.brightness, seen.change_across)
-    right = _first_edge(cv2.flip(seen.brightness, 1), cv2.flip(seen.change_across, 1))
+    level, texture = seen.brightness.mean(0), seen.change_across.mean(0)
+    left = _first_edge(level, texture, seen.change_across)
+    right = _first_edge(level[::-1], texture[::-1], seen.change_across[:, ::-1])
     left_px, right_px = (
         np.clip(edge.columns(rows), 0, columns) if edge else np.zeros(rows, np.int32)
         for edge in (left, right)

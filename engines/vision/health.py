@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from engines.arrays import Array
+from engines.arrays import Array, Image
 from engines.manifest import Look
 from engines.vision.survey import STEP_PX, Survey
 
@@ -10,6 +10,7 @@ SMALLEST_SIDE_PX = 32
 _DARK_LEVEL = 8
 _DARK_SHARE_OF_LEARNED = 0.15
 _GLARE_LEVEL = 249
+_MOST_LIT_BACKGROUND_SHARE = 0.65
 # Less than this much of the cloth dark or glaring is left to the screener, which reports it as a flaw.
 _SPOILT_SHARE = 0.15
 _BLURRED_SHARE_OF_LEARNED = 0.55
@@ -30,11 +31,22 @@ def check_size(shape: tuple[int, ...]) -> None:
         )
 
 
+def check_not_blank(grey: Image) -> None:
+    """All that can be told with no knowledge of the article."""
+    check_size(grey.shape)
+    darkest, brightest = np.quantile(grey[::3, ::3], [0.1, 0.9])
+    if brightest < _DARK_LEVEL or darkest > _GLARE_LEVEL or grey.min() == grey.max():
+        raise UnfitFrameError("blank picture: dark, glaring or all one grey")
+
+
 def _steps(columns: slice) -> slice:
     return slice(columns.start // STEP_PX, columns.stop // STEP_PX)
 
 
 def check_exposure(seen: Survey, cloth: slice, learned_level: float) -> None:
+    # Glaring cloth looks like a lit background, which could leave a roller to pass for the cloth.
+    if (seen.brightness > _GLARE_LEVEL).mean() > _MOST_LIT_BACKGROUND_SHARE:
+        raise UnfitFrameError("glare")
     if cloth.stop - cloth.start < SMALLEST_SIDE_PX:
         raise UnfitFrameError("no cloth in the picture")
     brightness = seen.brightness[:, _steps(cloth)]

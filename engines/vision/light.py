@@ -38,7 +38,7 @@ def _grain(evened_quarter: Array) -> float:
 
 
 def grain_of(cloth: Array) -> float:
-    """The spread of the unevenness between about 8 and 36 px, of cloth whose mean is 1. Flaws barely move it."""
+    """The spread of unevenness 8 to 36 px across, in cloth whose mean is 1. Flaws barely move it."""
     return _grain(quartered(cloth))
 
 
@@ -49,7 +49,7 @@ def _parabola_fitter(length: int) -> Floats:
 
 
 def smooth_part(grid: Array) -> Floats:
-    """The best fit to `grid` that is a parabola along every row and every column, as lamps and lenses give."""
+    """The best fit to `grid` that is a parabola along every row and column, as lamps and lenses give."""
     return np.asarray(_parabola_fitter(grid.shape[0]) @ grid @ _parabola_fitter(grid.shape[1]), np.float32)
 
 

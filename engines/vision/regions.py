@@ -31,14 +31,22 @@ class Peak(NamedTuple):
     centre_y: int
 
 
+class Crop(NamedTuple):
+    """What stage 2 is asked about."""
+
+    # The cloth around a region with the light evened out, and the second look's window within it.
+    pixels: Image
+    focus: PixelBox
+    # The oddness that would make it a flaw, and so worth naming. None if it is one already.
+    least_oddness: float | None = None
+
+
 @dataclass(frozen=True)
 class Region:
     # In the frame as it was given.
     box: PixelBox
     score: float
-    # The cloth around it with the light evened out, and the second look's window within that.
-    crop: Image
-    focus: PixelBox
+    crop: Crop
 
 
 def _cell_box(x: int, y: int, width: int = 1, height: int = 1) -> PixelBox:
@@ -63,6 +71,8 @@ def flaw_peaks(scores: Floats, least_score: float) -> list[Peak]:
         y, x = np.unravel_index(own.argmax(), own.shape)
         # A strong flaw lifts the cells beside it too, but not by nearly as much.
         core = own > np.maximum(cv2.dilate(own, np.ones((5, 5), np.uint8)) * 0.45, 0)
+        # Nor does its score stop dead where a long one ends.
+        core &= own > 0.4 * np.median(own[core])
         box = _cell_box(*cv2.boundingRect(core.view(np.uint8))).moved(int(left) * CELL_PX, int(top) * CELL_PX)
         centre = (int(cell) * CELL_PX + CELL_PX // 2 for cell in (left + x, top + y))
         peaks.append(Peak(float(own[y, x] + level), box, *centre))
@@ -100,6 +110,12 @@ def peaks_above(scores: Floats, least_score: float) -> list[Peak]:
     return [*peaks, *block_peaks(scores, least_score)] if least_score < EXTENT_SCORE else peaks
 
 
+def is_clear_of_selvedge(peak: Peak, scored: Scored, selvedge_px: int) -> bool:
+    """Whether the peak's window shows only plain cloth."""
+    is_margin = scored.cloth.margin_cells(selvedge_px + WINDOW_PX // 2)
+    return not is_margin[min(peak.centre_x // CELL_PX, len(is_margin) - 1)]
+
+
 def _spans(centre: int, start: int, stop: int, size: int) -> tuple[int, int, int, int]:
     """Along one axis: where the window starts and stops, and where the crop does."""
     window = max(0, min(size - WINDOW_PX, centre - WINDOW_PX // 2))
@@ -108,7 +124,7 @@ def _spans(centre: int, start: int, stop: int, size: int) -> tuple[int, int, int
     return window, min(size, window + WINDOW_PX), first, last
 
 
-def cut_region(scored: Scored, peak: Peak, zoom: float = 1.0) -> Region:
+def cut_region(scored: Scored, peak: Peak, zoom: float = 1.0, least_oddness: float | None = None) -> Region:
     rows, columns = scored.picture.shape
     x0, x1, left, right = _spans(peak.centre_x, peak.box.x0, peak.box.x1, columns)
     y0, y1, top, bottom = _spans(peak.centre_y, peak.box.y0, peak.box.y1, rows)
@@ -122,9 +138,7 @@ def cut_region(scored: Scored, peak: Peak, zoom: float = 1.0) -> Region:
     box = PixelBox(peak.box.x0, peak.box.y0, min(peak.box.x1, columns), min(peak.box.y1, rows)).moved(
         start, 0
     )
+    pixels, focus = np.clip(crop + 0.5, 0, 255).astype(np.uint8), PixelBox(x0, y0, x1, y1).moved(-left, -top)
     return Region(
-        box=PixelBox(*(int(edge / zoom) for edge in box)),
-        score=peak.score,
-        crop=np.clip(crop + 0.5, 0, 255).astype(np.uint8),
-        focus=PixelBox(x0, y0, x1, y1).moved(-left, -top),
+        PixelBox(*(int(edge / zoom) for edge in box)), peak.score, Crop(pixels, focus, least_oddness)
     )

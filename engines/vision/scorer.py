@@ -3,6 +3,7 @@
 A score `s` is one that good cloth reaches once in e^s megapixels, whichever model or measure gave it.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -10,11 +11,14 @@ import numpy as np
 
 from engines.arrays import Array, Floats, Image
 from engines.bundle import Engine
+from engines.manifest import Tail
 from engines.runtimes.onnx_runtime import Session
 from engines.vision import health
 from engines.vision.camera_pattern import PATTERN_NAME, CameraPattern, PatternRemover
 from engines.vision.cloth import Cloth, find_cloth
 from engines.vision.light import LIGHT_CELL_PX
+from engines.vision.lines import with_lines
+from engines.vision.selvedge import RAGGED_PX
 from engines.vision.shade import colour_departures, shade_departures
 from engines.vision.survey import grey_of
 from engines.vision.tiles import CELL_PX, score_in_tiles
@@ -23,6 +27,8 @@ from protocol.errors import InputError
 SCREENER_NAME = "screener.onnx"
 # Cloth is rougher in some frames than in others, but a frame that is all flaw must not hide itself.
 _GRAIN_LEEWAY = (0.8, 1.6)
+# Taken off again at the very edge, where even good cloth has snags and temple marks.
+_RAGGED_HANDICAP = 2.0
 # Pixel sizes closer than this are taken as the same.
 _SAME_SIZE_WITHIN = 0.05
 # What a change of shade or colour scores at its limit, which is about the default threshold, and at twice it.
@@ -36,9 +42,18 @@ class Scored:
     image: Image
     cloth: Cloth
     grain: float
-    # Both cover `cloth.columns`: the evened pixels, and the score of each cell of them.
+    # These cover `cloth.columns`: the evened pixels, and each cell's raw outputs and score.
     picture: Floats
+    raw: Floats
     scores: Floats
+
+
+def on_common_scale(raw: Floats, tails: Sequence[Tail]) -> Floats:
+    """The highest of each cell's outputs, each measured against its own tail, if it has one yet."""
+    zeros, scales = np.array([(tail.zero, tail.scale) for tail in tails or [Tail()]], np.float32).T[
+        ..., None, None
+    ]
+    return np.asarray(((raw - zeros) / scales).max(0), np.float32)
 
 
 def broad_departures(image: Image, cloth: Cloth, selvedge_px: int) -> list[tuple[int, Floats]]:
@@ -62,7 +77,7 @@ class Scorer:
         if engine.manifest.screener is None:
             raise InputError("This engine has no screener. Make one with `rollsight learn`.")
         self.spec = engine.manifest.screener
-        self.session = Session(engine.files[SCREENER_NAME])
+        self._session = Session(engine.files[SCREENER_NAME])
         zoom = mm_per_px / self.spec.mm_per_px if mm_per_px and self.spec.mm_per_px else 1.0
         if not 1 / 4 <= zoom <= 4:
             raise InputError(
@@ -76,7 +91,7 @@ class Scorer:
 
     def score(self, image: Image) -> Scored:
         """Raises UnfitFrameError where a score would mean nothing."""
-        look, tail = self.spec.look, self.spec.tail
+        look = self.spec.look
         image = self._at_engine_size(image)
         grey: Array = grey_of(image)
         cloth = find_cloth(self._remove_pattern(grey) if self._remove_pattern else grey, look.level)
@@ -87,16 +102,26 @@ class Scorer:
         health.check_article(cloth.light.grain, look)
         grain = look.grain * min(max(cloth.light.grain / look.grain, _GRAIN_LEEWAY[0]), _GRAIN_LEEWAY[1])
         picture = cloth.evened(grain, look.selvedge_px)
-        scores = (score_in_tiles(self.session, picture, self.spec.reach_px) - tail.zero) / tail.scale
-        if not np.isfinite(scores).all():
+        raw = self.raw_scores(picture, cloth.body_cells(look.selvedge_px))
+        scores = on_common_scale(raw, self.spec.tails)
+        if not np.isfinite(raw).all():
             raise health.UnfitFrameError("score not finite")
+        for margin_px, handicap in (
+            (look.selvedge_px, look.selvedge_handicap),
+            (RAGGED_PX, _RAGGED_HANDICAP),
+        ):
+            scores[:, cloth.margin_cells(margin_px)] -= handicap
         broad = broad_departures(image, cloth, look.selvedge_px)
         for (left_px, departures), limit in zip(broad, (look.shade_limit, look.colour_limit), strict=False):
             if limit is not None:
                 own = scores[:, left_px // CELL_PX :][: len(departures), : departures.shape[1]]
                 excess = departures[: len(own), : own.shape[1]] / limit - 1
                 np.maximum(own, _SCORE_AT_LIMIT + (_SCORE_AT_TWICE_LIMIT - _SCORE_AT_LIMIT) * excess, out=own)
-        return Scored(image, cloth, grain, picture, scores)
+        return Scored(image, cloth, grain, picture, raw, scores)
+
+    def raw_scores(self, picture: Floats, body_cells: slice) -> Floats:
+        raw = score_in_tiles(self._session, picture, self.spec.reach_px)
+        return with_lines(raw, self.spec.line_outputs, body_cells)
 
     def _at_engine_size(self, image: Image) -> Image:
         if self.zoom == 1:

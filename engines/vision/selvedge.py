@@ -9,6 +9,8 @@ USUAL_SELVEDGE_PX = 96
 WIDEST_SELVEDGE_PX = 256
 # A stripe that sways or breaks leaves about this share of its contrast behind.
 _LEFT_BY_STRIPES = 0.2
+# Even a good edge frays and curls, so a flaw must be plainer the nearer it lies, within this.
+RAGGED_PX = 48
 _NEARBY = np.ones((1, 9), np.uint8)
 
 
@@ -20,7 +22,7 @@ def flatten_selvedge(picture: Floats, edge_px: Array, selvedge_px: int) -> None:
     outer[np.arange(outer.shape[1]) < edge_px[:, None]] = 0
     if selvedge_px < 1:
         return
-    # Each row from its own edge inwards, so that stripes run straight: the selvedge, then as much plain cloth.
+    # Each row from its own edge in, so that stripes run straight: the selvedge, then as much plain cloth.
     by_start = np.lib.stride_tricks.sliding_window_view(picture, 2 * selvedge_px, axis=1, writeable=True)
     strip = by_start[np.arange(rows), edge_px]
     stripes = np.sort(strip[:: rows // 64 * 2 + 1], axis=0)
@@ -31,5 +33,6 @@ def flatten_selvedge(picture: Floats, edge_px: Array, selvedge_px: int) -> None:
         cv2.blur(np.abs(cv2.blur(flat, (3, 7))).mean(0, keepdims=True), (3, 1)) + _LEFT_BY_STRIPES * contrast
     )
     excess = cv2.dilate(roughness, _NEARBY) / (1.2 * roughness[:, selvedge_px:].mean() + 1e-6)
-    strip[:, :selvedge_px] = (flat / np.maximum(excess, 1))[:, :selvedge_px]
+    weights = np.minimum(np.arange(2 * selvedge_px, dtype=np.float32) / RAGGED_PX, 1) / np.maximum(excess, 1)
+    strip[:, :selvedge_px] = (flat * weights)[:, :selvedge_px]
     by_start[np.arange(rows), edge_px] = strip

@@ -1,22 +1,37 @@
 """Finds what the screener cannot see: changes of shade too broad for it, and changes of colour alone."""
 
+from functools import lru_cache
+
 import cv2
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from engines.arrays import Array, Floats, Image
 from engines.vision.light import smooth_part
+from engines.vision.medians import running_median
 
-# A band under half this many light cells wide, 560 px, stands out from the median around it.
-_SURROUND_CELLS = 35
+# A band under this many light cells wide, 544 px, stands out from the median around it.
+_SURROUND_CELLS = 17
+
+
+@lru_cache(maxsize=64)
+def _parabolas_without_a_band(length: int) -> tuple[Array, Array]:
+    """The powers (length, 3), and for each place a band could be, the (3, length) fit that leaves it out."""
+    powers, places = np.vander(np.linspace(-1, 1, length), 3), np.arange(length)
+    band = min(_SURROUND_CELLS, length // 3)
+    kept = [(places < start) | (places >= start + band) for start in range(0, length - band + 1, 2)]
+    return powers, np.linalg.pinv(powers * np.array([np.ones(length), *kept])[..., None])
 
 
 def shade_departures(unexplained: Floats) -> Floats:
     """For each light cell, how far its log brightness is from the cloth's on both sides of it."""
     cells = cv2.medianBlur(unexplained, 3)
     profile = np.sort(cells, axis=0)[len(cells) // 2]
-    around = sliding_window_view(np.pad(profile, _SURROUND_CELLS // 2, "symmetric"), _SURROUND_CELLS)
-    return np.asarray(np.abs(cells - np.partition(around, _SURROUND_CELLS // 2)[:, _SURROUND_CELLS // 2]))
+    # A band bends the fit of the lighting towards itself. The fit that leaves it out suits the rest best.
+    powers, fits = _parabolas_without_a_band(len(profile))
+    lightings = fits @ profile @ powers.T
+    lighting = lightings[np.sqrt(np.abs(profile - lightings)).sum(1).argmin()]
+    around = lighting + running_median(profile - lighting, _SURROUND_CELLS, _SURROUND_CELLS)
+    return np.asarray(np.abs(cells - around), np.float32)
 
 
 def colour_departures(image: Image) -> Floats:

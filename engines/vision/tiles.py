@@ -1,7 +1,6 @@
 """Runs a stage-1 model over a picture of any size, with no seam between tiles."""
 
 from collections.abc import Callable, Iterator
-from itertools import product
 
 import cv2
 import numpy as np
@@ -15,15 +14,14 @@ GRID_PX = 32
 LARGEST_TILE_PX = (2048, 4096)
 
 
-def _spans(size_px: int, tile_px: int, margin_px: int) -> Iterator[tuple[slice, slice, slice]]:
-    """For each tile: its pixels, then the cells that it decides, within itself and within the picture."""
+def _spans(size_px: int, tile_px: int, margin_px: int) -> Iterator[tuple[slice, slice]]:
+    """For each tile: its pixels, and which of its cells it decides."""
     step_px = size_px if size_px <= tile_px else tile_px - 2 * margin_px
     for start in range(0, size_px, step_px):
-        stop, before = min(size_px, start + step_px), min(start, margin_px)
+        before = min(start, margin_px)
         yield (
-            slice(start - before, stop + margin_px),
-            slice(before // CELL_PX, (before + stop - start) // CELL_PX),
-            slice(start // CELL_PX, stop // CELL_PX),
+            slice(start - before, start + step_px + margin_px),
+            slice(before // CELL_PX, (before + step_px) // CELL_PX),
         )
 
 
@@ -33,15 +31,20 @@ def score_in_tiles(
     reach_px: int,
     tile_px: tuple[int, int] = LARGEST_TILE_PX,
 ) -> Floats:
-    """One raw score for each 8 x 8 pixels, or part of them, of an evened picture."""
+    """(outputs, rows, columns): raw scores for each 8 x 8 pixels, or part of them, of an evened picture."""
     rows, columns = picture.shape
     padded: Array = picture
     if rows % GRID_PX or columns % GRID_PX:
         padded = cv2.copyMakeBorder(picture, 0, -rows % GRID_PX, 0, -columns % GRID_PX, cv2.BORDER_CONSTANT)
     margin_px = reach_px + -reach_px % GRID_PX
-    scores = np.empty((padded.shape[0] // CELL_PX, padded.shape[1] // CELL_PX), np.float32)
-    spans = (_spans(size, tile, margin_px) for size, tile in zip(padded.shape, tile_px, strict=True))
-    for along, across in product(*spans):
-        pixels, own, whole = zip(along, across, strict=True)
-        scores[whole] = model(np.ascontiguousarray(padded[pixels])[None, None])[0][0, 0][own]
-    return scores[: -(-rows // CELL_PX), : -(-columns // CELL_PX)]
+    along, across = (
+        list(_spans(size, tile, margin_px)) for size, tile in zip(padded.shape, tile_px, strict=True)
+    )
+    tiles = [
+        [
+            model(np.ascontiguousarray(padded[down, right])[None, None])[0][0, :, own_rows, own_columns]
+            for right, own_columns in across
+        ]
+        for down, own_rows in along
+    ]
+    return np.asarray(np.block(tiles)[:, : -(-rows // CELL_PX), : -(-columns // CELL_PX)], np.float32)

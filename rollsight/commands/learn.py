@@ -18,6 +18,10 @@ def learn(
     out: Annotated[Path, typer.Option(help="The engine file to write.")],
     mm_per_px: Annotated[float | None, MM_PER_PX] = None,
     second_look: Annotated[bool, typer.Option(help="Fit the second look, which finds fainter flaws.")] = True,
+    start_from: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="ENGINE", help="Start from its screener, and keep its detector."),
+    ] = None,
 ) -> None:
     """Makes an engine for a new article.
 
@@ -26,12 +30,14 @@ def learn(
     import cv2
 
     from engines import learn as learning
+    from engines.bundle import Engine
     from node.sources import sample_frames
 
     learned = learning.learn(
         sample_frames(good, MOST_PIXELS),
         mm_per_px,
         second_look=second_look,
+        into=Engine.load(start_from) if start_from else None,
         progress=lambda step: print(step, file=sys.stderr),
     )
     learned.engine.save(out)
@@ -42,7 +48,7 @@ def learn(
         print(f"Left out as flaws, with photos in {photos}:")
         strongest = sorted(learned.flaws, key=lambda flaw: -flaw[1].score)[:MOST_FLAWS_LISTED]
         for number, (frame, region) in enumerate(strongest, start=1):
-            (photos / f"{number}.png").write_bytes(cv2.imencode(".png", region.crop)[1].tobytes())
+            (photos / f"{number}.png").write_bytes(cv2.imencode(".png", region.crop.pixels)[1].tobytes())
             print(f"  {number}.png: {frame} at {list(region.box)}")
         if unlisted := len(learned.flaws) - len(strongest):
             print(f"  and {unlisted} weaker ones")

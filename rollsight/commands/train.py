@@ -15,11 +15,13 @@ from rollsight.commands.options import MM_PER_PX, a_number
 
 if TYPE_CHECKING:
     from engines.bundle import Engine
-    from engines.learn.steps import Frames
+    from engines.learn import Frames
     from engines.models.training import Budget
 
 # Calibrating an autoencoder, which follows its training: a fixed part, and a part for each megapixel.
 CALIBRATION_S, CALIBRATION_S_PER_MPX = 8.0, 1.0
+# Calibrating a screener and fitting its second look, on two slow cores.
+LEARNING_S = 30.0
 
 app = typer.Typer(help="Trains one stage of an engine.", rich_markup_mode=None)
 
@@ -34,6 +36,37 @@ Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Seeds every rando
 class Architecture(str, Enum):
     RESNET18 = "resnet18"
     YOLOV5N = "yolov5n"
+
+
+@app.command()
+def screener(
+    articles: Annotated[
+        list[Path], typer.Argument(help="Flawless material: one folder, image or video for each article.")
+    ],
+    out: Out,
+    minutes: Minutes = 10,
+    into: Into = None,
+    mm_per_px: Annotated[float | None, MM_PER_PX] = None,
+    steps: Steps = None,
+    seed: Seed = 0,
+) -> None:
+    """Trains stage 1 for longer than `learn` does. The engine is for the first article.
+
+    Example: rollsight train screener good-poplin/ good-twill/ --out poplin.engine
+    """
+    budget, engine = start_budget(minutes, steps), starting_engine(into, out)
+    from engines.learn import good_swatches, learn, screener_of
+    from engines.models.screener.examples import with_generated
+    from engines.models.screener.train import train_screener
+    from node.sources import sample_frames
+
+    samples = [sample_frames([article], MOST_PIXELS // len(articles)) for article in articles]
+    swatches = with_generated([swatch for frames in samples for swatch in good_swatches(frames)], seed)
+    graph = train_screener(swatches, budget.keeping_back(LEARNING_S), seed, screener_of(engine))
+    engine = engine.changed(f"screener trained on {len(articles)} articles, seed {seed}", {})
+    learned = learn(samples[0], mm_per_px, quick=True, into=engine, screener=graph)
+    print(*learned.notes, sep="\n")
+    finish(learned.engine, out)
 
 
 @app.command()
@@ -134,9 +167,7 @@ def _with_baseline(engine: "Engine", graph: bytes, frames: "Frames", mm_per_px: 
     if mm_per_px is None and engine.manifest.screener:
         mm_per_px = engine.manifest.screener.mm_per_px
     second_look = engine.manifest.second_look is not None
-    learned = learn(
-        frames, mm_per_px, second_look=second_look, screener=graph, into=engine, refuse_blind=False
-    )
+    learned = learn(frames, mm_per_px, second_look=second_look, screener=graph, into=engine, baseline=True)
     print(*learned.notes, sep="\n")
     return learned.engine
 
@@ -145,7 +176,7 @@ def start_budget(minutes: float, steps: int | None) -> "Budget":
     """Call it first: the minutes include importing torch."""
     started_s = time.monotonic()
     if not (find_spec("torch") and find_spec("timm")):
-        raise InputError("Training needs the train extra. Install it with: pip install 'rollsight[train]'")
+        raise InputError("Training needs the train extra. In the checkout, run: pip install '.[train]'")
     from engines.models.training import Budget
 
     return Budget(minutes, steps, started_s)

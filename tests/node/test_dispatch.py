@@ -4,6 +4,7 @@ from threading import Event
 import numpy as np
 import pytest
 
+from engines.vision.cascade import Crop
 from node.dispatch import WINDOW, Dispatcher
 from node.threads import in_background
 from node.worker import Worker
@@ -18,7 +19,7 @@ WORKER, NODE = KeyPair.generate(), KeyPair.generate()
 
 class MeanLevel:
     def examine(self, crops):
-        return [Finding(oddness=float(crop.mean())) for crop, _ in crops]
+        return [Finding(oddness=float(crop.pixels.mean())) for crop in crops]
 
 
 def listen(address="tcp://127.0.0.1:*"):
@@ -38,7 +39,7 @@ def dispatching(address, keys=NODE):
 
 
 def ask(dispatcher, level, engine_id="known"):
-    return dispatcher.ask(engine_id, np.full((8, 6, 3), level, np.uint8), PixelBox(0, 0, 2, 2))
+    return dispatcher.ask(engine_id, Crop(np.full((8, 6, 3), level, np.uint8), PixelBox(0, 0, 2, 2)))
 
 
 def test_a_flood_of_requests_each_get_their_own_answer():

@@ -20,7 +20,7 @@ SIMULATION = Simulation(
     seed=7, width_px=768, flaws_per_frame=0.3, speed_m_per_min=40, frames_per_roll=30, rolls=2
 )
 NEAR_UM = 4_000
-LEAST_SHARE_FOUND = 0.25
+LEAST_SHARE_FOUND = 0.75
 
 
 @pytest.fixture

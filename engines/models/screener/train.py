@@ -7,36 +7,44 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from engines.models.screener.examples import CROP_PX, Swatch, draw_examples
+from engines.data.flaws import Form
+from engines.models.screener.backprop import Network
+from engines.models.screener.examples import CROP_PX, Swatch, endless_examples
 from engines.models.training import Budget, adamw, export_onnx, fast_precision, fit
 
 _BATCH = 12
-_WAITING_BATCHES = 50
-_PEAK_RATE = 8e-3
-
-
-def _layer(inputs: int, outputs: int, side: int = 3, stride: int = 1, dilation: int = 1) -> nn.Sequential:
-    padding = (dilation * (side - 1) - stride + 2) // 2
-    convolution = nn.Conv2d(inputs, outputs, side, stride, padding, dilation, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU())
+_RATE_FROM_SCRATCH, _RATE_GOING_ON = 8e-3, 1e-3
+_STEM, _FINE, _COARSE = 16, 32, 16
 
 
 class Screener(nn.Module):
-    """An evened (N, 1, H, W) picture in, one logit for each 8 x 8 pixels out."""
+    """An evened (N, 1, H, W) picture in; for each 8 x 8 pixels, one logit for each form of flaw out.
 
-    def __init__(self, stem_px: int = 8, coarse: int = 16) -> None:
+    Export folds the batch norms into the convolutions, so a network that goes on from a graph has none.
+    """
+
+    def __init__(self, *, batch_norms: bool) -> None:
         super().__init__()
-        self.fine = nn.Sequential(_layer(1, 16, stem_px, 4), _layer(16, 32, stride=2))
+
+        def layer(inputs: int, outputs: int, side: int = 3, stride: int = 1, dilation: int = 1) -> nn.Module:
+            padding = (dilation * (side - 1) - stride + 2) // 2
+            convolution = nn.Conv2d(inputs, outputs, side, stride, padding, dilation, bias=not batch_norms)
+            return nn.Sequential(
+                convolution, nn.BatchNorm2d(outputs) if batch_norms else nn.Identity(), nn.ReLU()
+            )
+
+        # The first kernel is wide enough to cancel a weave, which is what hides a small flaw.
+        self.fine = nn.Sequential(layer(1, _STEM, 10, 4), layer(_STEM, _FINE, stride=2))
         self.coarse = nn.Sequential(
-            _layer(32, coarse, stride=2),
-            _layer(coarse, coarse, dilation=2),
-            _layer(coarse, coarse, dilation=4),
-            nn.Conv2d(coarse, 32, 1),
+            layer(_FINE, _COARSE, stride=2),
+            layer(_COARSE, _COARSE, dilation=2),
+            layer(_COARSE, _COARSE, dilation=4),
+            nn.Conv2d(_COARSE, _FINE, 1),
         )
-        self.mix = nn.Conv2d(32, 32, 1)
-        self.verdict = nn.Conv2d(32, 1, 1)
+        self.mix = nn.Conv2d(_FINE, _FINE, 1)
+        self.verdict = nn.Conv2d(_FINE, len(Form), 1)
         # Nearly every cell is clean.
-        nn.init.constant_(self.verdict.get_parameter("bias"), -4)
+        nn.init.constant_(self.verdict.get_parameter("bias"), -5)
 
     def forward(self, picture: Tensor) -> Tensor:
         fine = self.fine(picture)
@@ -45,24 +53,24 @@ class Screener(nn.Module):
         return logits
 
 
-def train_screener(swatches: Sequence[Swatch], budget: Budget, seed: int = 0, **shape: int) -> bytes:
-    """Trains a screener from scratch, and returns it as ONNX."""
+def train_screener(
+    swatches: Sequence[Swatch], budget: Budget, seed: int, start: bytes | None = None
+) -> bytes:
+    """Trains from scratch, or goes on from the graph `start`. Returns the result as ONNX."""
     torch.manual_seed(seed)
-    rng = np.random.default_rng(seed)
-    network = Screener(**shape).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    recent: list[list[Tensor]] = []
+    network = Screener(batch_norms=start is None)
+    if start is not None:
+        for parameter, weights in zip(network.parameters(), Network(start).weights_in_order(), strict=True):
+            parameter.data.copy_(torch.from_numpy(weights))
+    network.to(memory_format=torch.channels_last)
+    batches = endless_examples(swatches, _BATCH, np.random.default_rng(seed))
 
     def batch_loss(_: float) -> Tensor:
-        # Painting costs more than learning, so each batch is seen again later, turned and mirrored.
-        if len(recent) > _WAITING_BATCHES and rng.random() < 0.5:
-            pictures, flawed, clean = (part.mT.flip(1) for part in recent.pop(0))
-        else:
-            recent.append([torch.from_numpy(part) for part in draw_examples(swatches, _BATCH, rng)])
-            pictures, flawed, clean = recent[-1]
+        pictures, flawed, clean = (torch.from_numpy(part) for part in next(batches))
         with fast_precision():
-            logits = network(pictures[:, None])[:, 0]
-        losses = functional.softplus(-logits.float()) * flawed + functional.softplus(logits.float()) * clean
-        return losses.sum() / _BATCH
+            logits = network(pictures[:, None]).float()
+        return (functional.softplus(-logits) * flawed + functional.softplus(logits) * clean).sum() / _BATCH
 
-    fit(network, adamw({network: _PEAK_RATE}, weight_decay=0.02), batch_loss, budget)
+    rate = _RATE_FROM_SCRATCH if start is None else _RATE_GOING_ON
+    fit(network, adamw({network: rate}, weight_decay=0.02), batch_loss, budget)
     return export_onnx(network, torch.zeros(1, 1, CROP_PX, CROP_PX))

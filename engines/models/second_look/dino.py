@@ -48,7 +48,7 @@ def _block(graph: Graph, tokens: str, weights: Mapping[str, Array], prefix: str)
 
 
 def features_graph(weights: Mapping[str, Array], side_patches: int, blocks: Sequence[int]) -> bytes:
-    """From grey (N, 1, S, S) pictures to (N, 1 + patches, 384 for each block). The first token is no patch."""
+    """From grey (N, 1, S, S) pictures to (N, the class token and the patches, 384 for each block)."""
     graph = Graph()
     patches = graph(
         "Conv",

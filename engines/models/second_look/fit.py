@@ -1,20 +1,62 @@
-"""Fits the second look to an article, on the windows that the screener likes least."""
+"""Fits the second look to an article: on its good windows, and on copies of them with flaws painted in."""
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
 
+import cv2
 import numpy as np
 
+from engines.arrays import Floats, Image
 from engines.bundle import Engine
-from engines.calibrate import fit_tail, flaw_level
+from engines.calibrate import fit_tail
+from engines.data.flaws import paint, random_flaw
+from engines.data.noise import Rng, log_uniform
 from engines.manifest import SecondLookSpec
-from engines.models.second_look.infer import STATISTICS_NAME, Gaussian, backbone, features
+from engines.models.second_look.infer import (
+    SIDE_PATCHES,
+    STATISTICS_NAME,
+    Crops,
+    Statistics,
+    backbone,
+    features,
+)
 from engines.models.second_look.weights import SHA256
 from engines.vision.regions import Peak, cut_region
 from engines.vision.scorer import Scored
+from engines.vision.survey import grey_of
+from protocol.geometry import PixelBox
 
-_STRONGEST, _OTHERS = 900, 500
-_FOLDS = 4
+# Windows: those that the screener likes least, a spread of the rest, and painted ones.
+_STRONGEST, _OTHERS, _PAINTED = 600, 600, 1000
+_DEPTH_IN_GRAINS = (5, 14)
+# Good cloth varies in hundreds of directions that no flaw takes. Counting those buries a small flaw.
+_DIRECTIONS = 8
+# The second look's say beside the screener's, each measured in the scale of its own tail.
+_SAY = 0.6
+_FOLDS = 3
+_BATCH = 64
+
+
+def _statistics(good: Floats, flawed_patches: Floats) -> Statistics:
+    patches = good.reshape(-1, good.shape[-1])
+    mean = patches.mean(0)
+    variances, axes = np.linalg.eigh(np.cov(patches.T, dtype=np.float32))
+    # The floor keeps directions that a small sample barely shows from swamping the rest.
+    whitening = axes / np.sqrt(variances + variances.mean() * 3e-3)
+    pushes = (flawed_patches - mean) @ whitening
+    pushes /= np.linalg.norm(pushes, axis=1, keepdims=True)
+    commonest = np.linalg.eigh(pushes.T @ pushes)[1][:, -_DIRECTIONS:]
+    return Statistics(mean, (whitening @ commonest).astype(np.float32))
+
+
+def _painted(crop: Image, focus: PixelBox, grain: float, rng: Rng) -> tuple[Image, Floats]:
+    """The crop with a flaw in its window, and how much of each of the window's patches that covers."""
+    level = float(grey_of(crop).mean()) + 1
+    cloth = grey_of(crop).astype(np.float32) / np.float32(level)
+    window = cloth[focus.y0 : focus.y1, focus.x0 : focus.x1]
+    flaw = paint(window, random_flaw(rng), grain * log_uniform(rng, *_DEPTH_IN_GRAINS), rng)
+    cover = cv2.resize(flaw.cover(window.shape), (SIDE_PATCHES, SIDE_PATCHES), interpolation=cv2.INTER_AREA)
+    return np.clip(cloth * level + 0.5, 0, 255).astype(np.uint8), np.asarray(cover.ravel(), np.float32)
 
 
 def with_second_look(
@@ -22,23 +64,31 @@ def with_second_look(
 ) -> Engine:
     """`peaks` are those of every block of `mpx` megapixels of good cloth."""
     session = backbone(SHA256)
+
+    def features_of(crops: Crops) -> Floats:
+        batches = (crops[start : start + _BATCH] for start in range(0, len(crops), _BATCH))
+        return np.concatenate(list(pool.map(lambda batch: features(session, batch), batches)))
+
     ranked = sorted(peaks, key=lambda pair: -pair[1].score)
-    rest = ranked[_STRONGEST:]
-    chosen = ranked[:_STRONGEST] + rest[:: len(rest) // _OTHERS + 1]
-    crops = [(region.crop, region.focus) for region in (cut_region(*pair) for pair in chosen)]
-    batches = (crops[start : start + 64] for start in range(0, len(crops), 64))
-    windows = np.concatenate(list(pool.map(lambda batch: features(session, batch), batches)))
+    chosen = ranked[:_STRONGEST] + ranked[_STRONGEST :: len(ranked) // _OTHERS + 1]
+    crops = [cut_region(*pair).crop for pair in chosen]
+    good = features_of([(crop.pixels, crop.focus) for crop in crops])
+
+    rng, flawed_crops, covers = np.random.default_rng(0), [], []
+    for index in rng.integers(len(crops), size=_PAINTED):
+        pixels, cover = _painted(crops[index].pixels, crops[index].focus, chosen[index][0].grain, rng)
+        flawed_crops.append((pixels, crops[index].focus))
+        covers.append(cover >= 0.8 * cover.max())
+    flawed_patches = features_of(flawed_crops)[np.array(covers)]
 
     # Each window is scored by statistics that never saw it, as new cloth will be.
-    oddness = np.empty(len(windows), np.float32)
-    folds = np.arange(len(windows)) % _FOLDS
+    oddness, folds = np.empty(len(good), np.float32), np.arange(len(good)) % _FOLDS
     for fold in range(_FOLDS):
-        oddness[folds == fold] = Gaussian.fit(windows[folds != fold]).oddness(windows[folds == fold])
-    scores = np.array([peak.score for _, peak in chosen])
-    # The two get an equal say: the weight is the ratio of their tails' scales.
-    weight = 1 / fit_tail(oddness, mpx).scale
-    together = scores + weight * oddness
-    good = Gaussian.fit(windows[together <= flaw_level(together, mpx)])
-    spec = SecondLookSpec(SHA256, weight, fit_tail(together, mpx))
-    step = f"second look fitted to {len(windows)} windows"
-    return engine.changed(step, {STATISTICS_NAME: good.to_bytes()}, second_look=spec)
+        oddness[folds == fold] = _statistics(good[folds != fold], flawed_patches).oddness(good[folds == fold])
+    weight = _SAY / fit_tail(oddness, mpx).scale
+    together = np.array([peak.score for _, peak in chosen]) + weight * oddness
+    return engine.changed(
+        f"second look fitted to {len(good)} windows",
+        {STATISTICS_NAME: _statistics(good, flawed_patches).to_bytes()},
+        second_look=SecondLookSpec(SHA256, weight, fit_tail(together, mpx)),
+    )

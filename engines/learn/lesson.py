@@ -1,0 +1,138 @@
+"""An engine as it is being learned, and the steps that change it."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from typing import Any, TypeVar
+
+import numpy as np
+from msgspec.structs import replace
+
+from engines.arrays import Array, Image
+from engines.bundle import Engine
+from engines.calibrate import calibrate, megapixels
+from engines.learn.look import (
+    measure_limits,
+    measure_look,
+    measure_pattern,
+    measure_selvedge_handicap,
+    measure_selvedge_px,
+)
+from engines.learn.swatches import good_swatch
+from engines.manifest import ScreenerSpec
+from engines.models.screener.adapt import adapt
+from engines.models.screener.examples import Swatch
+from engines.models.second_look.fit import with_second_look
+from engines.models.second_look.infer import STATISTICS_NAME
+from engines.models.second_look.weights import NoWeightsError
+from engines.vision.camera_pattern import PATTERN_NAME
+from engines.vision.cloth import find_cloth
+from engines.vision.health import UnfitFrameError
+from engines.vision.regions import is_clear_of_selvedge, peaks_above
+from engines.vision.scorer import SCREENER_NAME, Scored, Scorer
+from engines.vision.survey import grey_of
+from protocol.errors import InputError
+
+LEAST_MEGAPIXELS = 0.25
+
+Frames = Sequence[tuple[str, Image]]
+_Result = TypeVar("_Result")
+
+
+class Lesson:
+    def __init__(self, frames: Frames, engine: Engine, pool: Executor) -> None:
+        self.engine = engine
+        # Those still fit to learn from; how the engine scores each now; and the cells of each that are flaws.
+        self.frames = list(frames)
+        self.scored: list[Scored] = []
+        self._flawed: list[Array] = []
+        self.notes: list[str] = []
+        self._pool = pool
+
+    @property
+    def spec(self) -> ScreenerSpec:
+        assert self.engine.manifest.screener is not None
+        return self.engine.manifest.screener
+
+    @property
+    def megapixels(self) -> float:
+        return megapixels([frame.scores for frame in self.scored])
+
+    def _each_frame(self, work: Callable[[Image], _Result]) -> list[_Result]:
+        """A frame that the work finds unfit is dropped for good, with a note."""
+        pending = [(frame, self._pool.submit(work, frame[1])) for frame in self.frames]
+        self.frames, results, reason = [], [], "no frames"
+        for frame, future in pending:
+            try:
+                results.append(future.result())
+                self.frames.append(frame)
+            except UnfitFrameError as unfit:
+                reason = str(unfit)
+                self.notes.append(f"Left out {frame[0]}: {reason}.")
+        if not results:
+            raise InputError(f"There is nothing to learn from: {reason}.")
+        return results
+
+    def _change(self, step: str, files: dict[str, bytes], spec: ScreenerSpec, **fields: Any) -> None:
+        self.engine = self.engine.changed(step, files, screener=spec, **fields)
+        self.scored = []
+        self.scored = self._each_frame(Scorer(self.engine).score)
+
+    def take_in(
+        self, graph: bytes, line_outputs: tuple[int, ...], mm_per_px: float | None, *, note_camera: bool
+    ) -> None:
+        """Starts a new stage 1, and measures the article and the camera for it."""
+        cloths = self._each_frame(lambda image: find_cloth(grey_of(image)))
+        files = {SCREENER_NAME: graph}
+        if note_camera and (pattern := measure_pattern(cloths)):
+            files[PATTERN_NAME] = pattern.to_bytes()
+            self.notes += pattern.describe()
+        spec = ScreenerSpec(measure_look(cloths), mm_per_px, line_outputs=line_outputs)
+        self.engine = self.engine.without(PATTERN_NAME, STATISTICS_NAME)
+        self._change(f"learned from {len(cloths)} frames", files, spec, second_look=None)
+        if self.megapixels < LEAST_MEGAPIXELS:
+            raise InputError(
+                f"{self.megapixels:.2f} megapixels of cloth is too little to learn from. "
+                f"Give {LEAST_MEGAPIXELS} or more."
+            )
+        selvedge_px = measure_selvedge_px(self.scored)
+        if selvedge_px != spec.look.selvedge_px:
+            self._change(
+                "selvedge measured", {}, replace(spec, look=replace(spec.look, selvedge_px=selvedge_px))
+            )
+
+    def calibrate(self) -> None:
+        selvedge_px = self.spec.look.selvedge_px
+        found = calibrate(
+            [np.where(frame.cloth.margin_cells(selvedge_px), -np.inf, frame.raw) for frame in self.scored]
+        )
+        shade_limit, colour_limit = measure_limits(self.scored, selvedge_px)
+        look = replace(
+            self.spec.look,
+            selvedge_handicap=measure_selvedge_handicap(self.scored, found.tails, selvedge_px),
+            shade_limit=shade_limit,
+            colour_limit=colour_limit,
+        )
+        spec = replace(self.spec, look=look, tails=found.tails, block_scores=found.block_scores)
+        self._change(f"calibrated on {self.megapixels:.1f} megapixels", {}, spec)
+        self._flawed = found.flawed
+
+    def swatches(self) -> list[Swatch]:
+        pairs = zip(self.scored, self._flawed, strict=True)
+        return [good_swatch(frame, cells, self.spec.look.selvedge_px) for frame, cells in pairs]
+
+    def adapt(self) -> None:
+        """The screener must be calibrated again after this."""
+        graph = adapt(self.engine.files[SCREENER_NAME], self.swatches())
+        self._change("screener adapted", {SCREENER_NAME: graph}, self.spec)
+
+    def fit_second_look(self) -> None:
+        peaks = [
+            (frame, peak)
+            for frame, cells in zip(self.scored, self._flawed, strict=True)
+            for peak in peaks_above(np.where(cells, -np.inf, frame.scores), -np.inf)
+            if is_clear_of_selvedge(peak, frame, self.spec.look.selvedge_px)
+        ]
+        try:
+            self.engine = with_second_look(self.engine, peaks, self.megapixels, self._pool)
+        except NoWeightsError as error:
+            self.notes.append(f"{error} This engine has no second look, and misses fainter flaws.")
