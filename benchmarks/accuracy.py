@@ -11,6 +11,7 @@ import numpy as np
 from benchmarks.commands import inspect, predict, real_data, rollsight
 from engines.arrays import Array
 from engines.vision.images import list_images, read_image
+from engines.vision.survey import grey_of
 
 # (false alarms per 100 m², percent of clean cloth that gets a second look)
 SETTINGS = ((200, 0.02), (50, 0.02), (1, 0), (1, 0.02), (1, 0.2), (1, 2), (1, 100))
@@ -30,7 +31,7 @@ KINDS = {
 def flaw_masks(fabric: Path) -> dict[Path, Array]:
     masks = {}
     for strip in list_images(fabric / "defective"):
-        parts = [cv2.imread(str(path), 0) > 0 for path in (fabric / "masks").glob(f"{strip.stem}_mask*")]
+        parts = [grey_of(read_image(path)) > 0 for path in (fabric / "masks").glob(f"{strip.stem}_mask*")]
         if np.any(parts):
             masks[strip] = np.any(parts, axis=0)
     return masks

@@ -66,7 +66,8 @@ def main() -> None:
     for rate in RATES:
         print(
             f"--false-alarms {rate}: {total[f'false at {rate}']} false alarms, "
-            f"{rate * TOTAL_M2 / 100:g} allowed; {total[f'found at {rate}']} of {total['planted']} flaws found"
+            f"{rate * TOTAL_M2 / 100:g} allowed; "
+            f"{total[f'found at {rate}']} of {total['planted']} flaws found"
         )
 
 

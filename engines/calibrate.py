@@ -48,7 +48,9 @@ def fit_tail(values: Array, mpx: float) -> Tail:
 
 
 def local_peaks(score_maps: Sequence[Floats]) -> Array:
-    peaks = np.concatenate([scores[scores == cv2.dilate(scores, _PEAK_SURROUND)] for scores in score_maps])
+    """The height of each peak. A flat top counts once."""
+    tops = (scores[scores == cv2.dilate(scores, _PEAK_SURROUND)] for scores in score_maps)
+    peaks = np.concatenate([np.unique(heights) for heights in tops])
     return np.asarray(peaks[np.isfinite(peaks)])
 
 

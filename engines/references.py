@@ -33,8 +33,10 @@ def _pictures(engine: Engine) -> list[Image]:
 
 def _screener_answers(engine: Engine) -> list[float]:
     session = Session(engine.files[SCREENER_NAME])
-    cloths = [picture.astype(np.float32) / np.float32(picture.mean()) for picture in _pictures(engine)]
-    return [float(score_in_tiles(session, (cloth - 1) / grain_of(cloth), 0).max()) for cloth in cloths]
+    cloths = [(picture / picture.mean()).astype(np.float32) for picture in _pictures(engine)]
+    return [
+        float(score_in_tiles(session, (cloth - 1) / np.float32(grain_of(cloth)), 0).max()) for cloth in cloths
+    ]
 
 
 def _second_look_answers(engine: Engine, second_look: SecondLook) -> list[float]:

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 import pytest
 
-from engines.vision.cascade import Outcome
+from engines.vision.cascade import Crop, Outcome, Region
 from node.pipeline import OVERLOADED, Pipeline
 from node.recorder import Camera, Recorder
 from node.screening import Setup
@@ -29,7 +29,7 @@ class WhiteSpots:
     def screen(self, image):
         rows, columns = np.nonzero(image == 255)
         boxes = [PixelBox(x, y, x + 1, y + 1) for y, x in zip(rows.tolist(), columns.tolist(), strict=True)]
-        regions = [SimpleNamespace(box=box, focus=box, crop=image[:4], score=1.0) for box in boxes]
+        regions = [Region(box, 1.0, Crop(image[:4], box)) for box in boxes]
         return SimpleNamespace(uninspected_reason=None, left_px=0, right_px=300, shade=99.0, regions=regions)
 
     def decide(self, region, finding):

@@ -78,7 +78,7 @@ def test_an_imported_detector_is_ready_to_predict(cloth, tmp_path):
 
 def test_training_without_torch_says_what_to_install(cloth, monkeypatch):
     monkeypatch.setattr(train, "find_spec", lambda _: None)
-    with pytest.raises(InputError, match=r"rollsight\[train\]"):
+    with pytest.raises(InputError, match=r"pip install .\.\[train\]"):
         rollsight("train", "detector", cloth, "--out", "a.engine")
 
 
