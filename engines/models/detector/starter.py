@@ -39,7 +39,7 @@ CROPS_PX = (96, 96, 128)
 FLAWLESS_SHARE = 0.12
 DEPTH_IN_GRAINS = (6, 30)
 WIDTHS = (16, 32, 48, 64)
-SPEC = DetectorSpec(CLASSES, min_score=0.45, side_px=PIECE_PX * 2, channels=1, levels="contrast")
+SPEC = DetectorSpec(CLASSES, min_score=0.35, side_px=PIECE_PX * 2, channels=1, levels="contrast")
 
 
 class TinyBackbone(nn.Module):
