@@ -13,7 +13,7 @@ from engines.vision.light import grain_of
 
 # The share of the frame, on each side, where the machine shows.
 _BACKGROUND_SHARE = 0.04
-# Planted flaws are plain to the eye: this many times the cloth's own grain.
+# Planted flaws are this many times the cloth's own grain. Most, but not all, can be seen by eye.
 _DEPTH_IN_GRAINS = (10, 16)
 
 
@@ -28,9 +28,11 @@ class GeneratedWeb:
         rows_px: int = 256,
         flaws_per_frame: float = 0.0,
         colour: bool = False,
+        flaw_strength: float = 1.0,
     ) -> None:
         rng = np.random.default_rng(seed)
         self._seed, self._shape, self._flaws_per_frame = seed, (rows_px, width_px), flaws_per_frame
+        self._flaw_strength = flaw_strength
         self.article = random_article(rng, kind)
         self._level = rng.uniform(105, 150)
         self._tint = rng.uniform(0.6, 1.1, 3).astype(np.float32) if colour else None
@@ -51,7 +53,7 @@ class GeneratedWeb:
 
     def _plant(self, cloth: Floats, rng: Rng) -> list[Painted]:
         count = rng.poisson(self._flaws_per_frame)
-        grain = grain_of(cloth) if count else 0.0
+        grain = self._flaw_strength * grain_of(cloth) if count else 0.0
         return [
             paint(
                 cloth, random_flaw(rng, str(rng.choice(CLASSES))), grain * rng.uniform(*_DEPTH_IN_GRAINS), rng

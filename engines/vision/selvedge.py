@@ -35,4 +35,7 @@ def flatten_selvedge(picture: Floats, edge_px: Array, selvedge_px: int) -> None:
     excess = cv2.dilate(roughness, _NEARBY) / (1.2 * roughness[:, selvedge_px:].mean() + 1e-6)
     weights = np.minimum(np.arange(2 * selvedge_px, dtype=np.float32) / RAGGED_PX, 1) / np.maximum(excess, 1)
     strip[:, :selvedge_px] = (flat * weights)[:, :selvedge_px]
+    # The shade that was taken out fades back in, or the selvedge would end in a step.
+    fading = np.linspace(1, 0, selvedge_px, dtype=np.float32)
+    strip[:, selvedge_px:] -= cv2.blur(stripes[:, selvedge_px:], (25, 1)) * fading
     by_start[np.arange(rows), edge_px] = strip

@@ -16,6 +16,9 @@ from node.sources.frame import Frame, Roll
 from protocol.config import Settings
 from protocol.errors import InputError
 
+# A simulated line is there to be watched, so its flaws are plain in their photos.
+FLAW_STRENGTH = 2.5
+
 
 class Simulation(Settings, frozen=True, omit_defaults=True, tag_field="kind", tag="simulated"):
     seed: Annotated[int, Meta(ge=0)] = 0
@@ -31,7 +34,14 @@ class Simulation(Settings, frozen=True, omit_defaults=True, tag_field="kind", ta
     def web(self) -> GeneratedWeb:
         if self.weave not in KINDS:
             raise InputError(f"There is no simulated weave {self.weave!r}. Choose from {', '.join(KINDS)}.")
-        return GeneratedWeb(self.seed, self.weave, self.width_px, self.rows_px, self.flaws_per_frame)
+        return GeneratedWeb(
+            self.seed,
+            self.weave,
+            self.width_px,
+            self.rows_px,
+            self.flaws_per_frame,
+            flaw_strength=FLAW_STRENGTH,
+        )
 
 
 class SimulatedSource:

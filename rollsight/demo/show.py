@@ -25,7 +25,7 @@ MM_PER_PX = 0.5
 GOOD_FRAMES = 12
 # One line mostly passes and the other mostly fails, and together they leave two cores nearly idle.
 ARTICLES = {
-    "Poplin": Simulation(seed=1, weave="plain", width_px=1536, flaws_per_frame=0.03, speed_m_per_min=18),
+    "Poplin": Simulation(seed=9, weave="plain", width_px=1536, flaws_per_frame=0.03, speed_m_per_min=18),
     "Drill": Simulation(seed=2, weave="twill", width_px=1536, flaws_per_frame=0.12, speed_m_per_min=15),
 }
 

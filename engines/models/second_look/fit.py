@@ -1,10 +1,12 @@
 """Fits the second look to an article: on its good windows, and on copies of them with flaws painted in."""
 
+import math
 from collections.abc import Sequence
 from concurrent.futures import Executor
 
 import cv2
 import numpy as np
+from msgspec.structs import replace
 
 from engines.arrays import Floats, Image
 from engines.bundle import Engine
@@ -87,8 +89,11 @@ def with_second_look(
         oddness[folds == fold] = _statistics(good[folds != fold], flawed_patches).oddness(good[folds == fold])
     weight = _SAY / fit_tail(oddness, mpx).scale
     together = np.array([peak.score for _, peak in chosen]) + weight * oddness
+    tail = fit_tail(together, mpx)
+    # A sum's tail is no thinner than its parts', even where a small sample makes it look so.
+    tail = replace(tail, scale=max(tail.scale, math.hypot(1, _SAY)))
     return engine.changed(
         f"second look fitted to {len(good)} windows",
         {STATISTICS_NAME: _statistics(good, flawed_patches).to_bytes()},
-        second_look=SecondLookSpec(SHA256, weight, fit_tail(together, mpx)),
+        second_look=SecondLookSpec(SHA256, weight, tail),
     )
