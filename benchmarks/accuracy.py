@@ -14,7 +14,7 @@ from engines.vision.images import list_images, read_image
 from engines.vision.survey import grey_of
 
 # (false alarms per 100 m², percent of clean cloth that gets a second look)
-SETTINGS = ((200, 0.05), (50, 0.05), (1, 0), (1, 0.05), (1, 0.2), (1, 2), (1, 100))
+SETTINGS = ((200, 0.05), (50, 0.05), (1, 0), (1, 0.05), (1, 0.5), (1, 5), (1, 100))
 NEAR_PX = 16
 # A box is a miss if it is longer or wider than the flaw's own by more than this.
 LARGEST_EXCESS_PX = 96

@@ -5,7 +5,7 @@ import numpy as np
 
 from engines.arrays import Array, Floats
 
-USUAL_SELVEDGE_PX = 96
+USUAL_SELVEDGE_PX = 128
 WIDEST_SELVEDGE_PX = 256
 # A stripe that sways or breaks leaves about this share of its contrast behind.
 _LEFT_BY_STRIPES = 0.2
@@ -27,6 +27,8 @@ def flatten_selvedge(picture: Floats, edge_px: Array, selvedge_px: int) -> None:
     strip = by_start[np.arange(rows), edge_px]
     stripes = np.sort(strip[:: rows // 64 * 2 + 1], axis=0)
     stripes = stripes[len(stripes) // 4 : -(len(stripes) // 4)].mean(0, keepdims=True)
+    # A weave's middle shades are not its mean, and the difference would show as a step.
+    stripes += strip[:, selvedge_px:].mean() - stripes[:, selvedge_px:].mean()
     flat = strip - stripes
     contrast = cv2.morphologyEx(cv2.blur(stripes, (3, 1)), cv2.MORPH_GRADIENT, _NEARBY)
     roughness = (

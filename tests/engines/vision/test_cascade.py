@@ -153,6 +153,6 @@ def test_the_share_of_clean_cloth_forwarded_is_the_share_asked_for(engine, perce
     engine = engine.changed("second look", {}, second_look=SecondLookSpec(""))
     stage = FirstStage(engine, replace(Sensitivity(), second_look_percent=percent), 0.25)
     forwarded = sum(len(stage.screen(WEB.frame(index)[0]).regions) for index in range(50, 70))
-    clear_of_selvedges_px = 1868 - 2 * 128
+    clear_of_selvedges_px = 1868 - 2 * 160
     blocks = 20 * math.ceil(256 / 40) * clear_of_selvedges_px / 40
     assert 100 * forwarded / blocks == pytest.approx(percent, rel=0.4 if percent < 100 else 0.03)
