@@ -12,8 +12,6 @@ from protocol.errors import InputError
 from rollsight.commands import demo, evaluate, grade, hub, inspect, learn, node, predict, train, worker
 
 BAD_INPUT = 2
-# The rest run a thread for each core themselves, and idle BLAS threads would spin against those.
-COMMANDS_WITH_BLAS_THREADS = ("learn", "train")
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(demo.demo)
@@ -33,9 +31,9 @@ def rollsight(context: typer.Context) -> None:
     """Inspects cloth as it runs past a camera, maps every flaw and grades the roll."""
     if context.invoked_subcommand is None:
         print(context.get_help())
-    elif context.invoked_subcommand not in COMMANDS_WITH_BLAS_THREADS:
-        # NumPy reads this when first imported, which no command module does before its function runs.
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # We run a thread for each core ourselves, and idle BLAS threads would spin against those. NumPy reads
+    # this when first imported, which no command module does before its function runs.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 def main() -> None:
