@@ -22,6 +22,15 @@ class Tail(Struct, frozen=True):
         return self.anchor + self.scale * math.log(self.peaks_per_mpx)
 
 
+class View(Struct, frozen=True):
+    """How the cloth lay before the camera that an engine was learned on."""
+
+    frame_width_px: int
+    cloth_width_px: int
+    # Whether the left and the right edge were ever in the picture.
+    edges_seen: tuple[bool, bool]
+
+
 class Look(Struct, frozen=True):
     """What the article looked like when it was learned."""
 
@@ -31,6 +40,9 @@ class Look(Struct, frozen=True):
     grain: float
     # The change between nearby pixels, along and across, over the brightness, where the lens is softest.
     sharpness: tuple[float, float]
+    # The share of the texture's power in its few strongest frequencies, where that is least.
+    regularity: float
+    view: View
     selvedge_px: int
     # Taken off the scores in a selvedge, which has marks of its own and is too narrow to have its own tail.
     selvedge_handicap: float = 0.0

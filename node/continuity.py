@@ -19,7 +19,7 @@ COMPARED_COLUMNS = 128
 LEAST_REPEAT_LIKENESS = 0.3
 
 # Real edges wander by about 5% of the width between frames.
-MOST_WIDTH_LOSS = 0.15
+MOST_WIDTH_LOSS = 0.1
 RECENT_FRAMES = 15
 SETTLING_FRAMES = 5
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from engines.manifest import Look, Tail
+from engines.manifest import Look, Tail, View
 from engines.vision.camera_pattern import CameraPattern, note_pattern
 from engines.vision.cloth import Cloth
-from engines.vision.health import sharpness
+from engines.vision.health import regularities, sharpness
 from engines.vision.scorer import Scored, broad_departures, on_common_scale
 from engines.vision.selvedge import USUAL_SELVEDGE_PX, WIDEST_SELVEDGE_PX
 from engines.vision.tiles import CELL_PX
@@ -20,13 +20,27 @@ _PATCH_CELLS = 32
 _LEAST_HANDICAP = 1.5
 
 
+def _view(cloths: Sequence[Cloth]) -> View:
+    frame_width_px = Counter(cloth.grey.shape[1] for cloth in cloths).most_common(1)[0][0]
+    edges = [cloth.edges for cloth in cloths if cloth.grey.shape[1] == frame_width_px]
+    return View(
+        frame_width_px,
+        int(np.quantile([each.inner.stop - each.inner.start for each in edges], 0.25, method="higher")),
+        (any(each.left_is_seen for each in edges), any(each.right_is_seen for each in edges)),
+    )
+
+
 def measure_look(cloths: Sequence[Cloth]) -> Look:
     softest = [np.quantile(sharpness(cloth.survey, cloth.edges.inner), 0.1, axis=1) for cloth in cloths]
-    along, across = np.median(softest, axis=0)
+    # From the sharper frames, so that blurred ones are told even where they are the most.
+    along, across = np.quantile(softest, 0.75, axis=0)
+    least_regular = [min(regularities(cloth.grey, cloth.edges.inner), default=0) for cloth in cloths]
     return Look(
         level=float(np.median([cloth.light.level.mean() for cloth in cloths])),
         grain=float(np.median([cloth.light.grain for cloth in cloths])),
         sharpness=(float(along), float(across)),
+        regularity=float(np.median(least_regular)),
+        view=_view(cloths),
         selvedge_px=USUAL_SELVEDGE_PX,
     )
 

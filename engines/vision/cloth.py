@@ -29,9 +29,9 @@ class Cloth:
         """`columns` of the frame, as departures from good cloth in grains, and zero off the cloth."""
         picture = evened(self.grey[:, self.columns], self.light, grain)
         if self.edges.left_is_seen:
-            flatten_selvedge(picture, self.edges.left_px - self.columns.start, selvedge_px)
+            flatten_selvedge(picture, self.edges.left_px - self.columns.start, selvedge_px, grain)
         if self.edges.right_is_seen:
-            flatten_selvedge(picture[:, ::-1], self.columns.stop - self.edges.right_px, selvedge_px)
+            flatten_selvedge(picture[:, ::-1], self.columns.stop - self.edges.right_px, selvedge_px, grain)
         return picture
 
     def body(self, selvedge_px: int) -> slice:

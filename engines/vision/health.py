@@ -1,9 +1,13 @@
 """Tells when a picture is not fit to judge cloth by."""
 
+from collections.abc import Iterator
+
+import cv2
 import numpy as np
 
 from engines.arrays import Array, Image
-from engines.manifest import Look
+from engines.manifest import Look, View
+from engines.vision.edges import Edges
 from engines.vision.survey import STEP_PX, Survey
 
 SMALLEST_SIDE_PX = 32
@@ -18,6 +22,11 @@ _BLURRED_SHARE_OF_LEARNED = 0.55
 _SMEARED_SHARE_OF_LEARNED = 0.33
 _PATCH_STEPS = 64
 _OTHER_ARTICLE_GRAIN_RATIO = 3.0
+_DIM_SHARE = 0.55
+_LEAST_WIDTH_SHARE = 0.6
+_PATCH_PX = 64
+# White noise has 0.085.
+_NOISE_REGULARITY = 0.11
 
 
 class UnfitFrameError(Exception):
@@ -76,6 +85,45 @@ def check_focus(seen: Survey, cloth: slice, learned: tuple[float, float]) -> Non
         raise UnfitFrameError("blurred picture")
 
 
-def check_article(grain: float, look: Look) -> None:
+def check_view(seen: Survey, edges: Edges, frame_width_px: int, view: View) -> None:
+    """A fault that reaches the frame's side looks like background. On a known camera, the two can be told."""
+    if frame_width_px != view.frame_width_px:
+        return
+    steps = _steps(edges.inner)
+    sides = zip(
+        (edges.left_is_seen, edges.right_is_seen),
+        view.edges_seen,
+        (seen.brightness[:, : steps.start], seen.brightness[:, steps.stop :]),
+        strict=True,
+    )
+    new_backgrounds = [
+        beyond for is_seen, was_seen, beyond in sides if is_seen and not was_seen and beyond.size
+    ]
+    for beyond in new_backgrounds:
+        # An unlit machine is dim, but neither dead black nor as bright as cloth.
+        if not _DARK_LEVEL < np.median(beyond) < _DIM_SHARE * seen.brightness[:, steps].mean():
+            raise UnfitFrameError("one side of the picture is black, glaring or blurred")
+    if (
+        not new_backgrounds
+        and edges.inner.stop - edges.inner.start < _LEAST_WIDTH_SHARE * view.cloth_width_px
+    ):
+        raise UnfitFrameError("far less cloth in the picture than when the article was learned")
+
+
+def regularities(grey: Image, cloth: slice) -> Iterator[float]:
+    """For a few patches across the cloth, the share of their power in the strongest 1% of frequencies."""
+    top, last = (len(grey) - _PATCH_PX) // 2, cloth.stop - _PATCH_PX
+    for share in (0.5, 0.25, 0.75, 0.1, 0.9) if top >= 0 and last >= cloth.start else ():
+        left = round(cloth.start + share * (last - cloth.start))
+        patch = grey[top : top + _PATCH_PX, left : left + _PATCH_PX].astype(np.float32)
+        power = np.sort(np.square(cv2.dft(patch - patch.mean())), axis=None)
+        yield float(power[-len(power) // 100 :].sum() / (power.sum() + 1e-6))
+
+
+def check_article(grey: Image, cloth: slice, grain: float, look: Look) -> None:
     if not 1 / _OTHER_ARTICLE_GRAIN_RATIO < grain / look.grain < _OTHER_ARTICLE_GRAIN_RATIO:
         raise UnfitFrameError("unlike the article: wrong cloth, or wrong pixel size")
+    if look.regularity > 2 * _NOISE_REGULARITY:
+        is_noise = (regularity < _NOISE_REGULARITY for regularity in regularities(grey, cloth))
+        if next(is_noise, False) and all(is_noise):
+            raise UnfitFrameError("unlike the article: no weave in the picture")

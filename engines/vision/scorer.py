@@ -57,7 +57,7 @@ def on_common_scale(raw: Floats, tails: Sequence[Tail]) -> Floats:
 
 
 def broad_departures(image: Image, cloth: Cloth, selvedge_px: int) -> list[tuple[int, Floats]]:
-    """Those of shade and, in a colour frame, of colour, between the selvedges, each with its first column."""
+    """Those of shade between the selvedges and, in a colour frame, of colour, each with its first column."""
     body, start = cloth.body(selvedge_px), cloth.columns.start
     first, last = -(-(body.start - start) // LIGHT_CELL_PX), (body.stop - start) // LIGHT_CELL_PX
     if last <= first:
@@ -66,7 +66,12 @@ def broad_departures(image: Image, cloth: Cloth, selvedge_px: int) -> list[tuple
     size = (shade.shape[1] * LIGHT_CELL_PX // CELL_PX, -(-len(image) // CELL_PX))
     departures = [(first * LIGHT_CELL_PX, np.asarray(cv2.resize(shade, size), np.float32))]
     if image.ndim == 3:
-        departures.append((body.start - start, colour_departures(image[:, body])))
+        inside = cloth.body(2 * CELL_PX)
+        selvedges = (
+            slice((body.start - inside.start) // CELL_PX),
+            slice((body.stop - inside.start) // CELL_PX, None),
+        )
+        departures.append((inside.start - start, colour_departures(image[:, inside], selvedges)))
     return departures
 
 
@@ -99,7 +104,8 @@ class Scorer:
         sharpest = min(self.zoom, 1 / self.zoom) ** 2
         along, across = (sharpness * sharpest for sharpness in look.sharpness)
         health.check_focus(cloth.survey, cloth.edges.inner, (along, across))
-        health.check_article(cloth.light.grain, look)
+        health.check_view(cloth.survey, cloth.edges, image.shape[1], look.view)
+        health.check_article(cloth.grey, cloth.edges.inner, cloth.light.grain, look)
         grain = look.grain * min(max(cloth.light.grain / look.grain, _GRAIN_LEEWAY[0]), _GRAIN_LEEWAY[1])
         picture = cloth.evened(grain, look.selvedge_px)
         raw = self.raw_scores(picture, cloth.body_cells(look.selvedge_px))

@@ -11,6 +11,7 @@ from engines.vision.medians import running_median
 
 # A band under this many light cells wide, 544 px, stands out from the median around it.
 _SURROUND_CELLS = 17
+_END_CELLS = 4
 
 
 @lru_cache(maxsize=64)
@@ -18,7 +19,9 @@ def _parabolas_without_a_band(length: int) -> tuple[Array, Array]:
     """The powers (length, 3), and for each place a band could be, the (3, length) fit that leaves it out."""
     powers, places = np.vander(np.linspace(-1, 1, length), 3), np.arange(length)
     band = min(_SURROUND_CELLS, length // 3)
-    kept = [(places < start) | (places >= start + band) for start in range(0, length - band + 1, 2)]
+    # Never at an end, where the fit would be a guess.
+    starts = range(_END_CELLS, length - band - _END_CELLS + 1, 2)
+    kept = [(places < start) | (places >= start + band) for start in starts]
     return powers, np.linalg.pinv(powers * np.array([np.ones(length), *kept])[..., None])
 
 
@@ -34,7 +37,7 @@ def shade_departures(unexplained: Floats) -> Floats:
     return np.asarray(np.abs(cells - around), np.float32)
 
 
-def colour_departures(image: Image) -> Floats:
+def colour_departures(image: Image, selvedges: tuple[slice, slice]) -> Floats:
     """For each 8 px cell of a BGR picture of cloth, how far its hue is from the cloth's, as a log ratio."""
     small: Array = image[: len(image) // 2 * 2, : image.shape[1] // 2 * 2]
     small = cv2.resize(small, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
@@ -43,5 +46,8 @@ def colour_departures(image: Image) -> Floats:
     squares = np.zeros_like(green)
     for hue in (cv2.blur(blue - green, (3, 3)), cv2.blur(red - green, (3, 3))):
         usual = np.median(hue[::3, ::3])
+        for cells in selvedges:
+            # A selvedge often has coloured threads of its own, all along.
+            hue[:, cells] += usual - np.sort(hue[:, cells], axis=0)[len(hue) // 2]
         squares += (hue - smooth_part(np.clip(hue, usual - 0.03, usual + 0.03))) ** 2
     return np.asarray(np.sqrt(squares), np.float32)

@@ -1,12 +1,17 @@
 """`rollsight learn`"""
 
+import os
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from protocol.errors import InputError
 from rollsight.commands.options import MM_PER_PX
+
+if TYPE_CHECKING:
+    from engines.bundle import Engine
 
 # More cloth than this adds time and memory, but no accuracy.
 MOST_PIXELS = 64_000_000
@@ -30,21 +35,26 @@ def learn(
     import cv2
 
     from engines import learn as learning
-    from engines.bundle import Engine
     from node.sources import sample_frames
 
+    into = starting_engine(start_from, out)
     learned = learning.learn(
         sample_frames(good, MOST_PIXELS),
         mm_per_px,
         second_look=second_look,
-        into=Engine.load(start_from) if start_from else None,
+        into=into,
         progress=lambda step: print(step, file=sys.stderr),
     )
     learned.engine.save(out)
     print(f"Wrote {out}, engine {learned.engine.id[:12]}.")
     if learned.flaws:
         photos = out.with_name(f"{out.stem}-left-out")
-        photos.mkdir(exist_ok=True)
+        try:
+            photos.mkdir(exist_ok=True)
+        except OSError as error:
+            raise InputError(
+                f"Cannot make {photos} for photos of the flaws left out: {error.strerror}."
+            ) from error
         print(f"Left out as flaws, with photos in {photos}:")
         strongest = sorted(learned.flaws, key=lambda flaw: -flaw[1].score)[:MOST_FLAWS_LISTED]
         for number, (frame, region) in enumerate(strongest, start=1):
@@ -53,3 +63,15 @@ def learn(
         if unlisted := len(learned.flaws) - len(strongest):
             print(f"  and {unlisted} weaker ones")
     print(*learned.notes, sep="\n")
+
+
+def starting_engine(into: Path | None, out: Path) -> "Engine":
+    """Also checks that `out` can be written, which is better known before the work than after."""
+    from engines.bundle import Engine
+
+    folder = next(above for above in out.absolute().parents if above.exists())
+    if out.is_dir() or not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise InputError(
+            f"Cannot write the engine {out}: it must be a file in a folder that you may write to."
+        )
+    return Engine.load(into) if into else Engine.empty()

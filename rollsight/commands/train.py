@@ -1,6 +1,5 @@
 """`rollsight train`: makes one stage of an engine."""
 
-import os
 import time
 from enum import Enum
 from importlib.util import find_spec
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from protocol.errors import InputError
-from rollsight.commands.learn import MOST_PIXELS
+from rollsight.commands.learn import MOST_PIXELS, starting_engine
 from rollsight.commands.options import MM_PER_PX, a_number
 
 if TYPE_CHECKING:
@@ -180,18 +179,6 @@ def start_budget(minutes: float, steps: int | None) -> "Budget":
     from engines.models.training import Budget
 
     return Budget(minutes, steps, started_s)
-
-
-def starting_engine(into: Path | None, out: Path) -> "Engine":
-    """Also checks that `out` can be written, which is better known before an hour's training than after."""
-    from engines.bundle import Engine
-
-    folder = next(above for above in out.absolute().parents if above.exists())
-    if out.is_dir() or not (folder.is_dir() and os.access(folder, os.W_OK)):
-        raise InputError(
-            f"Cannot write the engine {out}: it must be a file in a folder that you may write to."
-        )
-    return Engine.load(into) if into else Engine.empty()
 
 
 def finish(engine: "Engine", out: Path) -> None:

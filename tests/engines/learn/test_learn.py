@@ -85,6 +85,11 @@ def test_spoilt_frames_are_left_out_by_name():
     assert "Left out 4.png: dark picture." in result.notes
 
 
+def test_blurred_frames_are_left_out_even_where_they_are_the_most():
+    result = learned(frames(lambda image, index: cv2.GaussianBlur(image, (0, 0), 3) if index > 3 else image))
+    assert sum("blurred picture" in note for note in result.notes) == 6
+
+
 def test_it_says_what_it_can_find():
     assert any("3 mm spot" in note and "% darker" in note for note in learned(frames()).notes)
 

@@ -52,6 +52,7 @@ def test_good_cloth_raises_nothing_while_the_light_drifts(stage):
         pytest.param(PixelBox(700, 0, 712, 10), id="first-rows"),
         pytest.param(PixelBox(700, 246, 712, 256), id="last-rows"),
         pytest.param(PixelBox(125, 100, 145, 120), id="left-selvedge"),
+        pytest.param(PixelBox(105, 100, 125, 120), id="5-mm-from-the-edge"),
         pytest.param(PixelBox(1915, 100, 1935, 120), id="right-selvedge"),
         pytest.param(PixelBox(1300, 0, 1303, 256), id="missing-end"),
         pytest.param(PixelBox(400, 60, 1500, 63), id="missing-pick"),
@@ -69,8 +70,10 @@ def test_a_band_100_mm_wide_is_not_evened_away(stage):
     assert all(box.is_near(band, 32) for box in found)
 
 
-def test_a_stain_of_the_cloths_own_brightness_is_found_by_its_colour(stage):
-    stain = PixelBox(900, 100, 950, 150)
+@pytest.mark.parametrize(
+    "stain", [PixelBox(900, 100, 950, 150), PixelBox(130, 100, 180, 150)], ids=["body", "selvedge"]
+)
+def test_a_stain_of_the_cloths_own_brightness_is_found_by_its_colour(stage, stain):
     image = darkened(stain, (1.0, 0.92, 1.16))
     assert [box.is_near(stain) for box in boxes(stage.screen(image))] == [True]
     assert boxes(stage.screen(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY))) == []
@@ -112,6 +115,32 @@ def test_flaws_under_the_smallest_size_do_not_count(engine):
 )
 def test_a_spoilt_picture_is_uninspected(stage, spoil, reason):
     assert reason in stage.screen(spoil(WEB.frame(100)[0])).uninspected_reason
+
+
+@pytest.mark.parametrize(
+    ("spoil", "reason"),
+    [
+        pytest.param(lambda part: part * 0, "one side", id="black"),
+        pytest.param(lambda part: np.full_like(part, 255), "one side", id="glare"),
+        pytest.param(lambda part: cv2.GaussianBlur(part, (0, 0), 4), "one side", id="blur"),
+        pytest.param(lambda part: part // 5, None, id="an-unlit-machine"),
+    ],
+)
+def test_a_fault_at_the_frames_side_does_not_pass_for_background(spoil, reason):
+    *good, image = (WEB.frame(index)[0][:, :1800].copy() for index in range(7))
+    engine = learn([("good", each) for each in good], 0.25, second_look=False, quick=True).engine
+    image[:, -200:] = spoil(image[:, -200:])
+    found = FirstStage(engine, Sensitivity(), 0.25).screen(image).uninspected_reason
+    assert reason in found if reason else found is None
+
+
+def test_half_the_cloth_gone_is_uninspected(stage):
+    assert "far less cloth" in stage.screen(darkened(PixelBox(1000, 0, 2048, 256), 0)).uninspected_reason
+
+
+def test_noise_does_not_pass_for_cloth(stage):
+    noise = np.random.default_rng(0).normal(120, 22, (256, 2048)).clip(0, 255).astype(np.uint8)
+    assert "no weave" in stage.screen(noise).uninspected_reason
 
 
 def test_a_picture_flagged_all_over_is_uninspected(stage):
