@@ -14,7 +14,7 @@ from engines.vision.images import list_images, read_image
 from engines.vision.survey import grey_of
 
 # (false alarms per 100 m², percent of clean cloth that gets a second look)
-SETTINGS = ((200, 0.05), (50, 0.05), (1, 0), (1, 0.05), (1, 0.5), (1, 5), (1, 100))
+SETTINGS = ((200, 0.03), (50, 0.03), (1, 0), (1, 0.03), (1, 0.5), (1, 5), (1, 100))
 NEAR_PX = 16
 # A box is a miss if it is longer or wider than the flaw's own by more than this.
 LARGEST_EXCESS_PX = 96
@@ -100,7 +100,7 @@ def cut_tiles(fabric: Path, out: Path) -> None:
 
 
 def auroc(title: str, engines: dict[Path, Path]) -> None:
-    for second_look in (0.05, 100):
+    for second_look in (0.03, 100):
         shares = {
             folder.name: beaten_shares(engine, folder / "clean", folder / "defective", second_look)
             for folder, engine in engines.items()

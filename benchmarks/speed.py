@@ -2,9 +2,9 @@
 
 import itertools
 import json
-import os
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
@@ -14,7 +14,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.commands import COMMAND, real_data, rollsight
+from benchmarks.commands import real_data, rollsight
 from engines.models.detector.yolov5 import untrained_graph
 from engines.runtimes.onnx_runtime import Session
 from engines.vision.images import list_images, read_image
@@ -22,6 +22,11 @@ from node.threads import usable_cores
 
 STRIPS, SHORT_STRIPS, PEER_STRIPS, ROUNDS = 3000, 300, 100, 3
 ONE_FLAWED_IN = 20
+# The peak that a parent is told of includes its own size at the fork.
+WITH_PEAK_MEMORY = (
+    "import atexit, sys; atexit.register(lambda: sys.stderr.write(open('/proc/self/status').read())); "
+    "from rollsight.cli import main; main()"
+)
 
 
 def lay_roll(fabric: Path, folder: Path, count: int) -> list[Path]:
@@ -37,10 +42,8 @@ def ours(roll: Path, engine: Path) -> tuple[float, float]:
     """Mpx/s of the whole command, start-up included, and its peak memory in MB."""
     arguments = ["inspect", str(roll), "--engine", str(engine), "--mm-per-px", "0.25", "--json"]
     started_s = time.perf_counter()
-    with subprocess.Popen([*COMMAND, *arguments], stdout=subprocess.PIPE) as process:
-        assert process.stdout is not None
-        result = json.load(process.stdout)
-        peak_kb = os.wait4(process.pid, 0)[2].ru_maxrss
+    done = subprocess.run([sys.executable, "-c", WITH_PEAK_MEMORY, *arguments], capture_output=True, check=True)
+    result, peak_kb = json.loads(done.stdout), int(done.stderr.split(b"VmHWM:")[1].split()[0])
     assert not result["uninspected"], result["uninspected"]
     return result["megapixels"] / (time.perf_counter() - started_s), peak_kb / 1000
 

@@ -11,7 +11,7 @@ class Sensitivity(Struct, frozen=True):
     false_alarms_per_100_m2: Annotated[float, Meta(gt=0, le=100_000)] = 1.0
     smallest_flaw_mm: Annotated[float, Meta(ge=0, le=1_000)] = 0.0
     # The share of clean cloth that goes to stage 2. The default suits two cores.
-    second_look_percent: Annotated[float, Meta(ge=0, le=100)] = 0.05
+    second_look_percent: Annotated[float, Meta(ge=0, le=100)] = 0.03
 
 
 class Recipe(Struct, frozen=True):

@@ -72,29 +72,40 @@ class PatternRemover:
     """Takes a pattern out of the frames of the camera that it was noted on: those of that width."""
 
     def __init__(self, pattern: CameraPattern) -> None:
-        self._pattern = pattern
-        self._line_runs = _runs(pattern.lines != 0)
+        self._width_px, self._spot_rows = len(pattern.lines), len(pattern.spots)
+        runs = _runs(pattern.lines != 0)
+        self._columns = np.flatnonzero(pattern.lines)
+        self._lines = pattern.lines[self._columns]
+        # (lines, columns): which line each column belongs to. Then (lines, columns of cloth beside each).
+        self._members = np.array([(self._columns >= run.start) & (self._columns < run.stop) for run in runs])
+        beside = np.arange(1, _WIDEST_LINE_PX + 1)
+        self._beside = np.clip([[*(run.start - beside), *(run.stop + beside)] for run in runs], 0, self._width_px - 1)
+        self._dead = self._columns[self._lines < -0.5]
+        alive = np.flatnonzero(pattern.lines >= -0.5)
+        self._stand_ins = alive[np.minimum(np.searchsorted(alive, self._dead), len(alive) - 1)]
         spots = cv2.resize(pattern.spots, None, fx=_SPOT_CELL_PX, fy=_SPOT_CELL_PX)
         self._spot_pixels = np.nonzero(spots)
         self._spot_gains = 1 / (1 + spots[self._spot_pixels])
 
     def __call__(self, grey: Array) -> Array:
-        if grey.shape[1] != len(self._pattern.lines) or not (self._line_runs or len(self._spot_gains)):
+        if grey.shape[1] != self._width_px or not len(self._columns) + len(self._spot_gains):
             return grey
         grey = grey.copy()
-        for run in self._line_runs:
-            line, start = self._pattern.lines[run], max(0, run.start - 2 * _WIDEST_LINE_PX)
-            around = grey[:, start : run.stop + 2 * _WIDEST_LINE_PX].sum(0, dtype=np.float32) + 1
-            seen = around[run.start - start : run.stop - start] / np.sort(around)[len(around) // 2] - 1
-            # Only as much as this frame shows, so that a wiped glass is not given a line.
-            strength = min(max(float(seen @ line / (line @ line)), 0), _MOST_LINE_GAIN)
-            grey[:, run] = np.minimum(grey[:, run] / np.maximum(1 + strength * line, 0.1) + 0.5, 255)
-            if line.min() < -0.5:
-                # A dead column has nothing left to brighten.
-                grey[:, run][:, line < -0.5] = grey[:, [run.start - 1 if run.start else run.stop]]
-        if len(grey) // _SPOT_CELL_PX == len(self._pattern.spots):
+        if len(self._columns):
+            self._remove_lines(grey)
+        if len(self._spot_gains) and len(grey) // _SPOT_CELL_PX == self._spot_rows:
             grey[self._spot_pixels] = np.minimum(grey[self._spot_pixels] * self._spot_gains + 0.5, 255)
         return grey
+
+    def _remove_lines(self, grey: Array) -> None:
+        profile = cv2.reduce(grey[::3], 0, cv2.REDUCE_SUM, dtype=cv2.CV_32F)[0] + 1
+        seen = profile[self._columns] / (profile[self._beside].mean(1) @ self._members) - 1
+        # Only as much of each line as this frame shows, so that a wiped glass is not given one.
+        strengths = (self._members @ (seen * self._lines)) / (self._members @ self._lines**2)
+        gains = 1 / np.maximum(1 + strengths.clip(0, _MOST_LINE_GAIN) @ self._members * self._lines, 0.1)
+        grey[:, self._columns] = np.minimum(grey.take(self._columns, 1) * gains + 0.5, 255)
+        # A dead column has nothing left to brighten.
+        grey[:, self._dead] = grey[:, self._stand_ins]
 
 
 def _stands_out(values: Array, spreads: float, least: float) -> Array:

@@ -1,11 +1,14 @@
 """Image files as arrays. Channel order, bit depth and rotation are settled here and nowhere else."""
 
+import collections
 import io
 import re
+import struct
 import warnings
 from pathlib import Path
 
 import cv2
+import deflate
 import numpy as np
 import PIL.Image
 import simplejpeg
@@ -20,6 +23,7 @@ MOST_PIXELS = 150_000_000
 SENSOR_BITS = (10, 12, 16)
 
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP")
+_PNG_SIGNATURE_BYTES = 8
 _GREY_MODES = ("1", "L", "LA")
 
 # We have our own limit, and report a damaged file in one line of our own.
@@ -60,7 +64,7 @@ def read_image(path: Path) -> Image:
             return np.ascontiguousarray(_decoded(picture, content))
     except PIL.UnidentifiedImageError as error:
         raise ImageError(f"{path} is cut off, or is not a PNG, JPEG, TIFF or BMP image.") from error
-    except (OSError, ValueError, SyntaxError, EOFError, TypeError, cv2.error) as error:
+    except (OSError, ValueError, SyntaxError, EOFError, TypeError, cv2.error, deflate.DeflateError) as error:
         raise ImageError(f"{path} is cut off or damaged: {str(error).strip().rstrip('.')}.") from error
 
 
@@ -78,6 +82,8 @@ def _decoded(picture: PIL.Image.Image, content: bytes) -> Image:
         return _upright(pixels[:, :, 0] if grey else pixels, picture)
     if isinstance(picture, TiffImagePlugin.TiffImageFile):
         _check_tiff_is_whole(picture, len(content))
+    if picture.format == "PNG" and (plain := _plain_png(picture, content)):
+        picture = plain
     deep_colour = picture.mode in ("RGB", "RGBA") and _bits_per_sample(picture, content) == 16
     picture.load()
     if deep_colour:
@@ -96,6 +102,23 @@ def _decoded(picture: PIL.Image.Image, content: bytes) -> Image:
         rgb = picture if picture.mode == "RGB" else picture.convert("RGB")
         pixels = np.frombuffer(rgb.tobytes("raw", "BGR"), np.uint8).reshape(rgb.height, rgb.width, 3)
     return _upright(pixels, picture)
+
+
+def _plain_png(picture: PIL.Image.Image, content: bytes) -> PIL.Image.Image | None:
+    """An upright 8-bit PNG, decoded in one piece. Chunk by chunk, threads keep waiting on each other."""
+    is_plain = picture.mode in ("L", "LA", "RGB", "RGBA") and _bits_per_sample(picture, content) == 8
+    if not is_plain or picture.info.get("interlace"):
+        return None
+    chunks, start = collections.defaultdict(list), _PNG_SIGNATURE_BYTES
+    while start + 8 <= len(content):
+        size, kind = struct.unpack_from(">I4s", content, start)
+        chunks[kind].append(content[start + 8 : start + 8 + size])
+        start += size + 12
+    if b"eXIf" in chunks:
+        return None
+    # libdeflate inflates twice as fast as Pillow, which is handed the rows uncompressed to undo their filters.
+    rows = deflate.zlib_decompress(b"".join(chunks[b"IDAT"]), picture.height * (1 + picture.width * len(picture.mode)))
+    return PIL.Image.frombytes(picture.mode, picture.size, deflate.zlib_compress(rows, 0), "zip", picture.mode)
 
 
 def _bits_per_sample(picture: PIL.Image.Image, content: bytes) -> int:

@@ -1,5 +1,6 @@
 """Evens out the light, so that the screener sees the same cloth whatever the lamps and the lens do."""
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -70,7 +71,12 @@ def measure_light(quarter: Floats) -> Light:
 
 def evened(grey: Array, light: Light, grain: float) -> Floats:
     """Each pixel's departure from good cloth, in grains."""
-    picture = np.asarray(cv2.resize(1 / (light.level * grain), grey.shape[::-1]), np.float32)
-    picture *= grey
+    rows, columns = grey.shape
+    # Light changes slowly enough for a few rows to share their gains.
+    together = math.gcd(rows, QUARTER)
+    gains = cv2.resize(1 / (light.level * grain), (columns, rows // together))
+    picture = grey.astype(np.float32, order="C")
+    groups = picture.reshape(-1, together, columns)
+    groups *= gains[:, None]
     picture -= 1 / grain
     return picture

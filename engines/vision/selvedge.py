@@ -38,9 +38,11 @@ def _weights(flat: Array, stripes: Array, selvedge_px: int) -> Array:
 
 def _gross_patches(selvedge: Array, flat: Array, grain: float) -> Array:
     """1 where the selvedge is far from both the cloth and the rest of itself, and 0 elsewhere."""
-    off_cloth, off_itself = (np.abs(cv2.blur(part, (_GROSS_PX, _GROSS_PX))) for part in (selvedge, flat))
-    is_gross = np.minimum(off_cloth, off_itself) > _GROSS_CONTRAST / grain
+    is_gross = np.abs(cv2.blur(flat, (_GROSS_PX, _GROSS_PX))) > _GROSS_CONTRAST / grain
     is_gross[:, :_GROSS_PX] = False
+    if not is_gross.any():
+        return np.zeros((1, 1), np.uint8)
+    is_gross &= np.abs(cv2.blur(selvedge, (_GROSS_PX, _GROSS_PX))) > _GROSS_CONTRAST / grain
     return cv2.dilate(is_gross.view(np.uint8), np.ones((_GROSS_PX, _GROSS_PX), np.uint8))
 
 

@@ -47,4 +47,5 @@ def score_in_tiles(
         ]
         for down, own_rows in along
     ]
-    return np.asarray(np.block(tiles)[:, : -(-rows // CELL_PX), : -(-columns // CELL_PX)], np.float32)
+    whole = np.block(tiles) if len(along) * len(across) > 1 else tiles[0][0]
+    return np.asarray(whole[:, : -(-rows // CELL_PX), : -(-columns // CELL_PX)], np.float32)
