@@ -20,7 +20,7 @@ from engines.runtimes.onnx_runtime import Session
 from engines.vision.images import list_images, read_image
 from node.threads import usable_cores
 
-STRIPS, SHORT_STRIPS, PEER_STRIPS, ROUNDS = 3000, 300, 100, 3
+STRIPS, SHORT_STRIPS, PEER_STRIPS, ROUNDS = 3000, 300, 100, 2
 ONE_FLAWED_IN = 20
 # The peak that a parent is told of includes its own size at the fork.
 WITH_PEAK_MEMORY = (
@@ -42,7 +42,9 @@ def ours(roll: Path, engine: Path) -> tuple[float, float]:
     """Mpx/s of the whole command, start-up included, and its peak memory in MB."""
     arguments = ["inspect", str(roll), "--engine", str(engine), "--mm-per-px", "0.25", "--json"]
     started_s = time.perf_counter()
-    done = subprocess.run([sys.executable, "-c", WITH_PEAK_MEMORY, *arguments], capture_output=True, check=True)
+    done = subprocess.run(
+        [sys.executable, "-c", WITH_PEAK_MEMORY, *arguments], capture_output=True, check=True
+    )
     result, peak_kb = json.loads(done.stdout), int(done.stderr.split(b"VmHWM:")[1].split()[0])
     assert not result["uninspected"], result["uninspected"]
     return result["megapixels"] / (time.perf_counter() - started_s), peak_kb / 1000

@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 
 from engines.arrays import Array, Image
-from node.sources.motion import grey, phases
+from engines.vision.survey import grey_of
+from node.sources.motion import phases
 
 FROZEN = "frozen picture: the frame repeats the one before it"
 
@@ -17,6 +18,8 @@ FINGERPRINT_ROWS = 48
 COMPARED_COLUMNS = 128
 # Different stretches of one cloth score near 0, however regular its weave; noisy copies score over this.
 LEAST_REPEAT_LIKENESS = 0.3
+# Unrelated stretches differ by twice their variance.
+PLAINLY_DIFFERENT = 1.3
 
 # Real edges wander by about 5% of the width between frames.
 MOST_WIDTH_LOSS = 0.1
@@ -37,7 +40,7 @@ class Cloth:
 def fingerprint(image: Image) -> Array:
     """A band across the middle of the frame, grey and at half size."""
     top_px = max(0, image.shape[0] // 2 - FINGERPRINT_ROWS)
-    band = grey(image[top_px : top_px + 2 * FINGERPRINT_ROWS])
+    band = grey_of(image[top_px : top_px + 2 * FINGERPRINT_ROWS])
     return cv2.resize(band, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
 
 
@@ -48,6 +51,9 @@ def likeness(earlier: Cloth, later: Cloth) -> float:
     before, after = earlier.fingerprint[:, columns], later.fingerprint[:, columns]
     if np.array_equal(before, after):
         return 1.0
+    # Most frames differ from the last by more than their own texture, which is far quicker to tell.
+    if cv2.subtract(before, after, dtype=cv2.CV_32F).var() > PLAINLY_DIFFERENT * after.var():
+        return 0.0
     window = np.outer(*map(np.hanning, after.shape))
     votes = phases((before - before.mean()) * window) * phases((after - after.mean()) * window).conj()
     # The lowest frequencies along the roll hold what stands still: lighting, edges and warp stripes.

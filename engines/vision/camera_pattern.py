@@ -79,7 +79,9 @@ class PatternRemover:
         # (lines, columns): which line each column belongs to. Then (lines, columns of cloth beside each).
         self._members = np.array([(self._columns >= run.start) & (self._columns < run.stop) for run in runs])
         beside = np.arange(1, _WIDEST_LINE_PX + 1)
-        self._beside = np.clip([[*(run.start - beside), *(run.stop + beside)] for run in runs], 0, self._width_px - 1)
+        self._beside = np.clip(
+            [[*(run.start - beside), *(run.stop + beside)] for run in runs], 0, self._width_px - 1
+        )
         self._dead = self._columns[self._lines < -0.5]
         alive = np.flatnonzero(pattern.lines >= -0.5)
         self._stand_ins = alive[np.minimum(np.searchsorted(alive, self._dead), len(alive) - 1)]

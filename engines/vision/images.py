@@ -117,8 +117,12 @@ def _plain_png(picture: PIL.Image.Image, content: bytes) -> PIL.Image.Image | No
     if b"eXIf" in chunks:
         return None
     # libdeflate inflates twice as fast as Pillow, which is handed the rows uncompressed to undo their filters.
-    rows = deflate.zlib_decompress(b"".join(chunks[b"IDAT"]), picture.height * (1 + picture.width * len(picture.mode)))
-    return PIL.Image.frombytes(picture.mode, picture.size, deflate.zlib_compress(rows, 0), "zip", picture.mode)
+    rows = deflate.zlib_decompress(
+        b"".join(chunks[b"IDAT"]), picture.height * (1 + picture.width * len(picture.mode))
+    )
+    return PIL.Image.frombytes(
+        picture.mode, picture.size, deflate.zlib_compress(rows, 0), "zip", picture.mode
+    )
 
 
 def _bits_per_sample(picture: PIL.Image.Image, content: bytes) -> int:

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from engines.arrays import Array, Floats, Image
+from engines.vision.survey import grey_of
 
 # A band down the middle of the picture is enough, and is quick.
 BAND_WIDTH_PX = 384
@@ -21,10 +22,6 @@ LEAST_LEAD = 2.0
 LEAST_AGREEMENT = 0.4
 
 
-def grey(image: Image) -> Array:
-    return image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
-
-
 def phases(levels: Array) -> Array:
     """The spectrum with every frequency at the same strength."""
     spectrum = np.fft.rfft2(levels)
@@ -36,7 +33,7 @@ class Texture:
 
     def __init__(self, image: Image) -> None:
         left_px = max(0, (image.shape[1] - BAND_WIDTH_PX) // 2)
-        band = grey(image[:, left_px : left_px + BAND_WIDTH_PX]).astype(np.float32)
+        band = grey_of(image[:, left_px : left_px + BAND_WIDTH_PX]).astype(np.float32)
         # Lighting, edges and streaks stand still while the cloth moves.
         detail = cv2.GaussianBlur(band, (3, 3), 0) - cv2.blur(band, (15, 15))
         self._detail: Floats = detail - detail.mean(axis=0)
