@@ -116,7 +116,7 @@ def _plain_png(picture: PIL.Image.Image, content: bytes) -> PIL.Image.Image | No
         start += size + 12
     if b"eXIf" in chunks:
         return None
-    # libdeflate inflates twice as fast as Pillow, which is handed the rows uncompressed to undo their filters.
+    # libdeflate inflates faster than Pillow, which is handed the rows uncompressed to undo their filters.
     rows = deflate.zlib_decompress(
         b"".join(chunks[b"IDAT"]), picture.height * (1 + picture.width * len(picture.mode))
     )
