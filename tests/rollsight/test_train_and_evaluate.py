@@ -85,3 +85,12 @@ def test_training_without_torch_says_what_to_install(cloth, monkeypatch):
 def test_an_engine_that_cannot_be_written_is_refused_before_training(cloth):
     with pytest.raises(InputError, match="Cannot write the engine"):
         rollsight("train", "detector", cloth, "--out", cloth / "data.yaml" / "a.engine")
+
+
+def test_a_trained_screener_differs_from_the_starter_and_finds_the_holes(cloth, tmp_path, monkeypatch):
+    monkeypatch.setenv("ROLLSIGHT_WEIGHTS", str(tmp_path))
+    rollsight("train", "screener", cloth / "train", "--out", tmp_path / "a.engine", "--steps", 20)
+    trained, starter = (Engine.load(path) for path in (tmp_path / "a.engine", cloth / "quick.engine"))
+    assert trained.files["screener.onnx"] != starter.files["screener.onnx"]
+    lines = rollsight("predict", tmp_path / "a.engine", cloth / "test").splitlines()
+    assert [json.loads(line)["defective"] for line in lines] == [False] * 4 + [True] * 4
