@@ -107,7 +107,7 @@ def check_view(seen: Survey, edges: Edges, frame_width_px: int, view: View) -> N
         not new_backgrounds
         and edges.inner.stop - edges.inner.start < _LEAST_WIDTH_SHARE * view.cloth_width_px
     ):
-        raise UnfitFrameError("far less cloth in the picture than when the article was learned")
+        raise UnfitFrameError("loss of width: far less cloth in view than when the article was learned")
 
 
 def regularities(grey: Image, cloth: slice) -> Iterator[float]:
