@@ -87,8 +87,7 @@ def test_an_engine_that_cannot_be_written_is_refused_before_training(cloth):
         rollsight("train", "detector", cloth, "--out", cloth / "data.yaml" / "a.engine")
 
 
-def test_a_trained_screener_differs_from_the_starter_and_finds_the_holes(cloth, tmp_path, monkeypatch):
-    monkeypatch.setenv("ROLLSIGHT_WEIGHTS", str(tmp_path))
+def test_a_trained_screener_differs_from_the_starter_and_finds_the_holes(cloth, tmp_path):
     rollsight("train", "screener", cloth / "train", "--out", tmp_path / "a.engine", "--steps", 20)
     trained, starter = (Engine.load(path) for path in (tmp_path / "a.engine", cloth / "quick.engine"))
     assert trained.files["screener.onnx"] != starter.files["screener.onnx"]
