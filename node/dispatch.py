@@ -9,7 +9,7 @@ from threading import Lock
 
 from engines.arrays import Image
 from engines.vision.cascade import Crop
-from protocol.messages import Examine, Examined
+from protocol.examining import Examine, Examined
 from protocol.sockets import Link
 
 # Unanswered requests at a time: enough to keep a worker's cores busy, few enough not to crowd out others.

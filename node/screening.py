@@ -11,8 +11,8 @@ from node.continuity import Cloth, fingerprint
 from node.dispatch import Dispatcher
 from node.photos import cut_photos
 from node.sources.frame import Frame
+from protocol.examining import Examined
 from protocol.geometry import PixelBox
-from protocol.messages import Examined
 from protocol.recipe import Recipe
 
 log = logging.getLogger(__name__)

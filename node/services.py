@@ -21,8 +21,9 @@ from node.sources.simulated import SimulatedSource
 from node.threads import in_background
 from node.uplink import Uplink
 from node.worker import Worker
+from protocol.examining import Examine, Examined
 from protocol.geometry import UM_PER_M, UM_PER_MM
-from protocol.messages import Examine, Examined, FromHub, Status
+from protocol.messages import FromHub, Status
 from protocol.records import Record, RollEnded, RollStarted
 from protocol.sockets import Link, Listener
 

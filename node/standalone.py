@@ -18,8 +18,8 @@ from node.sources.frame import Source
 from node.threads import in_background
 from node.worker import Worker
 from protocol.errors import InputError
+from protocol.examining import Examine, Examined
 from protocol.geometry import UM_PER_M
-from protocol.messages import Examine, Examined
 from protocol.recipe import Recipe
 from protocol.records import Record, RollEnded, RollStarted, Segment
 from protocol.sockets import in_process

@@ -7,7 +7,7 @@ import numpy as np
 
 from engines.vision.cascade import Crop, SecondStage
 from node.threads import usable_cores
-from protocol.messages import Examine, Examined
+from protocol.examining import Examine, Examined
 from protocol.sockets import Listener, Received
 
 # Beyond this, requests wait in the socket, where each node has a bounded queue and an equal turn.

@@ -1,11 +1,10 @@
-"""What travels between a node and the hub, and between a node and a worker.
+"""What travels between a node and the hub.
 
-No message names its sender: that comes from the sender's key. Pixels and photos go in frames of their own.
+No message names its sender: that comes from the sender's key. Photos go in frames of their own.
 """
 
 from msgspec import Struct
 
-from protocol.geometry import PixelBox
 from protocol.recipe import Recipe
 from protocol.records import Record
 
@@ -68,35 +67,6 @@ class Wanted(Struct, frozen=True, tag="wanted"):
     """Hub to node, in answer to each status: the recipe for its line's next roll."""
 
     recipe: Recipe | None
-
-
-class Examine(Struct, frozen=True, tag="examine"):
-    """Node to worker, with one crop's pixels (uint8, rows first) in the next frame."""
-
-    request_id: int
-    engine_id: str
-    shape: tuple[int, ...]
-    # What the screener flagged, in the crop's pixels.
-    focus: PixelBox
-    # The oddness that would make it a flaw, and so worth naming. None if it is one already.
-    least_oddness: float | None = None
-
-
-class Finding(Struct, frozen=True):
-    """What stage 2 makes of one crop."""
-
-    # How unlike good cloth the second look finds it, if the engine has one.
-    oddness: float | None = None
-    flaw_class: str | None = None
-    confidence: float = 0.0
-
-
-class Examined(Struct, frozen=True, tag="examined"):
-    """Worker to node: a finding, or why there is none."""
-
-    request_id: int
-    finding: Finding | None
-    error: str | None = None
 
 
 ToHub = Hello | Batch | Photo | Status

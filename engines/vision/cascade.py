@@ -16,8 +16,8 @@ from engines.references import prove_detector, prove_second_look
 from engines.vision.health import UnfitFrameError
 from engines.vision.regions import Crop, Region, cut_region, is_clear_of_selvedge, peaks_above
 from engines.vision.scorer import Scorer
+from protocol.examining import Finding
 from protocol.geometry import PixelBox
-from protocol.messages import Finding
 from protocol.recipe import Sensitivity
 from protocol.records import UNCLASSIFIED
 

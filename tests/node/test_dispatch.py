@@ -8,9 +8,9 @@ from engines.vision.cascade import Crop
 from node.dispatch import WINDOW, Dispatcher
 from node.threads import in_background
 from node.worker import Worker
+from protocol.examining import Examine, Examined, Finding
 from protocol.geometry import PixelBox
 from protocol.keys import KeyPair
-from protocol.messages import Examine, Examined, Finding
 from protocol.sockets import Link, Listener
 from tests.waiting import PATIENCE_S, eventually
 

@@ -15,8 +15,8 @@ from node.recorder import Camera, Recorder
 from node.screening import Setup
 from node.sources.frame import Frame, Roll
 from node.threads import usable_cores
+from protocol.examining import Examined, Finding
 from protocol.geometry import PixelBox
-from protocol.messages import Examined, Finding
 from protocol.recipe import Recipe
 from protocol.records import RollEnded, RollStarted, Segment
 from tests.waiting import eventually

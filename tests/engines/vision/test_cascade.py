@@ -11,8 +11,8 @@ from engines.manifest import SecondLookSpec
 from engines.models.screener.backprop import Network
 from engines.vision.cascade import Crop, FirstStage, Outcome, Region
 from protocol.errors import InputError
+from protocol.examining import Finding
 from protocol.geometry import PixelBox
-from protocol.messages import Finding
 from protocol.recipe import Sensitivity
 
 WEB = GeneratedWeb(11, "twill", 2048, colour=True)
