@@ -10,8 +10,9 @@ from argon2.exceptions import VerifyMismatchError
 from sqlalchemy import delete, select
 
 from hub.names import checked_name
+from hub.roles import Role, User
 from hub.store.database import Database
-from hub.store.tables import LoginRow, UserRow
+from hub.store.tables.accounts import LoginRow, TokenRow, UserRow
 from protocol.errors import InputError
 
 SHORTEST_PASSWORD = 8
@@ -22,7 +23,7 @@ _hasher = PasswordHasher()
 _hashing = threading.Lock()
 
 
-def add_user(database: Database, name: str, password: str, *, replace: bool = False) -> None:
+def add_user(database: Database, name: str, password: str, role: Role, *, replace: bool = False) -> None:
     """With `replace`, an existing user gets the new password and is logged out everywhere."""
     name = checked_name(name, "a user")
     if len(password) < SHORTEST_PASSWORD:
@@ -31,7 +32,7 @@ def add_user(database: Database, name: str, password: str, *, replace: bool = Fa
     with database.writing() as session:
         user = session.scalar(select(UserRow).filter_by(name=name))
         if user is None:
-            session.add(UserRow(name=name, password_hash=password_hash))
+            session.add(UserRow(name=name, password_hash=password_hash, role=role.value))
         elif replace:
             user.password_hash = password_hash
             session.execute(delete(LoginRow).filter_by(user_id=user.id))
@@ -66,10 +67,20 @@ def log_in(database: Database, name: str, password: str) -> str | None:
     return token
 
 
-def user_of(database: Database, token: str) -> str | None:
+def user_of(database: Database, token: str) -> User | None:
     live = (LoginRow.token_sha256 == _digest(token), LoginRow.expires_at > time.time())
     with database.reading() as session:
-        return session.scalar(select(UserRow.name).join(LoginRow).where(*live))
+        row = session.scalar(select(UserRow).filter_by(disabled_at=None).join(LoginRow).where(*live))
+        return User(row.id, row.name, Role(row.role)) if row else None
+
+
+def user_of_api_token(database: Database, token: str) -> User | None:
+    with database.reading() as session:
+        row = session.scalar(select(TokenRow).filter_by(token_sha256=_digest(token)))
+        if row is None or row.user.disabled_at is not None:
+            return None
+        role = min(Role(row.role), Role(row.user.role), key=lambda role: role.rank)
+        return User(row.user.id, row.user.name, role, token_name=row.name)
 
 
 def log_out(database: Database, token: str) -> None:

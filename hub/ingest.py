@@ -15,7 +15,7 @@ from sqlalchemy.orm import Session
 from hub.lines import note_status
 from hub.office import Office
 from hub.store.records import holdings, store_batch
-from hub.store.tables import NodeRow
+from hub.store.tables.lines import NodeRow
 from protocol.messages import (
     Batch,
     Committed,

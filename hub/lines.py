@@ -11,7 +11,9 @@ from sqlalchemy.orm import Session
 
 from hub.names import checked_name
 from hub.store.rolls import STARTED_ROLLS
-from hub.store.tables import FAR, LineRow, NodeRow, RollRow
+from hub.store.tables.base import FAR
+from hub.store.tables.lines import LineRow, NodeRow
+from hub.store.tables.rolls import RollRow
 from protocol.errors import InputError
 from protocol.keys import KEY_BYTES, KEY_PATTERN
 from protocol.messages import Status

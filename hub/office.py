@@ -5,6 +5,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 from hub import auth, lines, recipes
+from hub.roles import Role
 from hub.settings import HubSettings
 from hub.store import rolls
 from hub.store.database import Database
@@ -40,8 +41,8 @@ class Office:
     def public_key(self) -> str:
         return self.keys.public
 
-    def add_user(self, name: str, password: str, *, replace: bool = False) -> None:
-        auth.add_user(self.database, name, password, replace=replace)
+    def add_user(self, name: str, password: str, role: Role = Role.ADMIN, *, replace: bool = False) -> None:
+        auth.add_user(self.database, name, password, role, replace=replace)
 
     def enrol(self, node: str, line: str, public_key: str) -> None:
         with self.database.writing() as session:

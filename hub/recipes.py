@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from hub.lines import line_named
 from hub.names import checked_name
-from hub.store.tables import RecipeRow
+from hub.store.tables.lines import RecipeRow
 from protocol.errors import InputError
 from protocol.recipe import Recipe, Sensitivity
 from protocol.roll.profile import Profile

@@ -2,7 +2,7 @@
 
 import math
 
-from hub.store.tables import FAR
+from hub.store.tables.base import FAR
 from protocol.geometry import UM_PER_M
 from protocol.records import Record, Segment, Sighting
 

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from hub.store.database import Database
 from hub.store.rolls import STARTED_ROLLS, summary_of
-from hub.store.tables import RollRow
+from hub.store.tables.rolls import RollRow
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ import time
 from sqlalchemy import ColumnElement, func, select, tuple_, update
 from sqlalchemy.orm import Session
 
-from hub.store.tables import RollRow
+from hub.store.tables.rolls import RollRow
 from protocol.records import RollEnded, RollStarted
 
 # An epoch and a reading in it. These sort in the order that the cloth ran.

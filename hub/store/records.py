@@ -9,7 +9,8 @@ from sqlalchemy.orm import Session
 
 from hub.store import marks
 from hub.store.checks import refusal_of
-from hub.store.tables import NodeRow, RecordRow, RunRow
+from hub.store.tables.lines import NodeRow
+from hub.store.tables.records import RecordRow, RunRow
 from protocol.messages import Batch, Entry
 from protocol.records import Segment
 from protocol.roll.spans import Spans

@@ -6,7 +6,8 @@ from sqlalchemy import select, tuple_
 from sqlalchemy.orm import Session
 
 from hub.store.checks import LONGEST_SEGMENT_UM
-from hub.store.tables import RecordRow, RollRow
+from hub.store.tables.records import RecordRow
+from hub.store.tables.rolls import RollRow
 from protocol.records import Segment
 from protocol.roll.summary import RollSummary, summarise
 

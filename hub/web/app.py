@@ -1,30 +1,32 @@
 """The console's routes, put together behind the guard."""
 
-from fastapi import FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
+from collections.abc import Sequence
+
+from fastapi import APIRouter, FastAPI
+from fastapi.routing import APIRoute
 from fastapi.staticfiles import StaticFiles
-from starlette.exceptions import HTTPException
 
+from hub.discovery import modules_of
 from hub.office import Office
-from hub.web import login, overview, roll
-from hub.web.guard import guard
-from hub.web.pages import page
+from hub.web.errors import explain_errors
+from hub.web.guard import Guard
 
 
-def make_app(office: Office) -> FastAPI:
+def all_routers() -> list[APIRouter]:
+    return [module.router for module in modules_of("hub.web.routes")]
+
+
+def routes_of(routers: Sequence[APIRouter]) -> list[APIRoute]:
+    return [route for router in routers for route in router.routes if isinstance(route, APIRoute)]
+
+
+def make_app(office: Office, routers: Sequence[APIRouter] | None = None) -> FastAPI:
+    routers = routers or all_routers()
     app = FastAPI(openapi_url=None)
     app.state.office = office
-    app.middleware("http")(guard)
-    for routes in (login, overview, roll):
-        app.include_router(routes.router)
     app.mount("/static", StaticFiles(packages=[("hub.web", "static"), ("hub.reports", "static")]))
-
-    @app.exception_handler(HTTPException)
-    def explain(request: Request, error: HTTPException) -> Response:
-        return page(request, "error.html", status_code=error.status_code, cause=error.detail)
-
-    @app.exception_handler(RequestValidationError)
-    def explain_bad_address(request: Request, _: RequestValidationError) -> Response:
-        return page(request, "error.html", status_code=400, cause="That address is not one of the console's.")
-
+    for router in routers:
+        app.include_router(router)
+    app.add_middleware(Guard, routes=routes_of(routers))
+    explain_errors(app)
     return app

@@ -32,7 +32,12 @@ class Console:
         self.url = f"http://[{address}]:{port}" if is_ipv6 else f"http://{address}:{port}"
 
         config = uvicorn.Config(
-            make_app(office), log_config=None, access_log=False, timeout_graceful_shutdown=LONGEST_STOP_S
+            make_app(office),
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            timeout_graceful_shutdown=LONGEST_STOP_S,
         )
         self._server = uvicorn.Server(config)
         self._thread = threading.Thread(target=self._server.run, args=([listener],), name="console")

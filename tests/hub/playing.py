@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from hub.store.figures import refresh_stale_figures
 from hub.store.records import store_batch
-from hub.store.tables import NodeRow
+from hub.store.tables.lines import NodeRow
 from protocol.keys import KeyPair
 from protocol.messages import Batch, Entry, FromHub
 from protocol.sockets import Link

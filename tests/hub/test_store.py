@@ -14,7 +14,9 @@ from hub.settings import HubSettings
 from hub.store.figures import refresh_stale_figures
 from hub.store.records import holdings, store_batch
 from hub.store.rolls import newest_rolls
-from hub.store.tables import NodeRow, RecordRow, Table
+from hub.store.tables.base import Table
+from hub.store.tables.lines import NodeRow
+from hub.store.tables.records import RecordRow
 from protocol.errors import InputError
 from protocol.messages import Batch, Entry
 from protocol.roll.summary import summarise

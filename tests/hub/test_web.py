@@ -5,7 +5,7 @@ from html import unescape
 import pytest
 
 from hub.auth import LOGIN_LASTS_S
-from hub.web import login, overview, roll
+from hub.web.app import all_routers, routes_of
 from hub.web.guard import COOKIE
 from protocol.errors import InputError
 from tests.hub.playing import PASSWORD, batch, report, store
@@ -16,8 +16,8 @@ ADA = {"name": "ada", "password": PASSWORD}
 
 def test_every_route_but_the_login_page_needs_a_login(office, stranger):
     report(office, started(), segment(0, 1))
-    routes = [route for module in (login, overview, roll) for route in module.router.routes]
-    asked = [(method, re.sub(r"{\w+}", "1", route.path)) for route in routes for method in route.methods]
+    routes = routes_of(all_routers())
+    asked = [(method, re.sub(r"{[^}]+}", "1", route.path)) for route in routes for method in route.methods]
     open_paths = {path for method, path in asked if stranger.request(method, path).status_code != 401}
     assert open_paths == {"/login"}
     assert stranger.get("/a-route-of-the-future").status_code == 401

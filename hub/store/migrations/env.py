@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from hub.store.tables import Table
+from hub.store.tables.base import Table
 
 # The metadata lends migrations its way of naming constraints.
 context.configure(connection=context.config.attributes["connection"], target_metadata=Table.metadata)

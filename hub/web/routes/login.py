@@ -7,6 +7,7 @@ from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import RedirectResponse
 
 from hub import auth
+from hub.web.access import PUBLIC, Viewer
 from hub.web.guard import COOKIE
 from hub.web.pages import TheOffice, page
 
@@ -15,12 +16,12 @@ router = APIRouter()
 Field = Annotated[str, Form()]
 
 
-@router.get("/login")
+@router.get("/login", dependencies=[PUBLIC])
 def login_page(request: Request, office: TheOffice) -> Response:
     return page(request, "login.html", has_users=auth.has_users(office.database), name="", refused=False)
 
 
-@router.post("/login")
+@router.post("/login", dependencies=[PUBLIC])
 def log_in(
     request: Request, office: TheOffice, name: Field = "", password: Field = "", then: str = "/"
 ) -> Response:
@@ -36,8 +37,8 @@ def log_in(
 
 
 @router.post("/logout")
-def log_out(request: Request, office: TheOffice) -> Response:
-    auth.log_out(office.database, request.cookies[COOKIE])
+def log_out(request: Request, _: Viewer, office: TheOffice) -> Response:
+    auth.log_out(office.database, request.cookies.get(COOKIE, ""))
     response = RedirectResponse("/login", 303)
     response.delete_cookie(COOKIE)
     return response

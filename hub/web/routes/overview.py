@@ -5,11 +5,13 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from hub.lines import line_states
+from hub.roles import Role
 from hub.store.rolls import find_roll, newest_rolls
-from hub.store.tables import FAR
+from hub.store.tables.base import FAR
+from hub.web.access import needs
 from hub.web.pages import Reading, page
 
-router = APIRouter()
+router = APIRouter(dependencies=[needs(Role.VIEWER)])
 
 ROLLS_PER_PAGE = 50
 

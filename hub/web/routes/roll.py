@@ -10,11 +10,14 @@ from hub.lines import line_states
 from hub.reports.defect_list import write_defect_list
 from hub.reports.folder import report_html, report_json
 from hub.reports.map_data import map_data
+from hub.roles import Role
 from hub.store.rolls import find_roll, summary_of
-from hub.store.tables import FAR, RollRow
+from hub.store.tables.base import FAR
+from hub.store.tables.rolls import RollRow
+from hub.web.access import needs
 from hub.web.pages import Reading, TheOffice, page
 
-router = APIRouter()
+router = APIRouter(dependencies=[needs(Role.VIEWER)])
 
 
 def _roll(session: Reading, roll_id: Annotated[int, Path(ge=0, lt=FAR)]) -> RollRow:

@@ -1,0 +1,60 @@
+"""Lines, their recipes, and the machines that are enrolled."""
+
+from sqlalchemy import (
+    ForeignKey,
+    UniqueConstraint,
+)
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from hub.store.tables.base import Packed, Table
+from protocol.recipe import Recipe
+
+
+class RecipeRow(Table):
+    """Never updated: a change is a new version."""
+
+    __tablename__ = "recipes"
+    __table_args__ = (UniqueConstraint("article", "version"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    article: Mapped[str]
+    version: Mapped[int]
+    recipe: Mapped[Recipe] = mapped_column(Packed(Recipe))
+    created_at: Mapped[float]
+
+
+class LineRow(Table):
+    __tablename__ = "lines"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(unique=True)
+    recipe_id: Mapped[int | None] = mapped_column(ForeignKey("recipes.id"))
+
+    wanted: Mapped[RecipeRow | None] = relationship(lazy="joined")
+
+
+class NodeRow(Table):
+    __tablename__ = "nodes"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(unique=True)
+    # None once it is revoked. The row stays, because its records do.
+    public_key: Mapped[str | None] = mapped_column(unique=True)
+    line_id: Mapped[int] = mapped_column(ForeignKey("lines.id"))
+    # Its latest status.
+    heard_at: Mapped[float | None]
+    simulated: Mapped[bool] = mapped_column(default=False)
+    speed_m_per_min: Mapped[float] = mapped_column(default=0.0)
+    trouble: Mapped[str | None]
+
+    line: Mapped[LineRow] = relationship(lazy="joined")
+
+
+class WorkerRow(Table):
+    """Revoking a worker deletes its row."""
+
+    __tablename__ = "workers"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(unique=True)
+    public_key: Mapped[str] = mapped_column(unique=True)

@@ -1,0 +1,46 @@
+"""What nodes sent, and which of it the hub holds."""
+
+from sqlalchemy import (
+    ForeignKey,
+    Index,
+    UniqueConstraint,
+)
+from sqlalchemy.orm import Mapped, mapped_column
+
+from hub.store.tables.base import Packed, Table
+from protocol.records import Record
+
+
+class RunRow(Table):
+    """Sequence numbers of one stream that are all committed, from `first` to `last`."""
+
+    __tablename__ = "runs"
+
+    node_id: Mapped[int] = mapped_column(ForeignKey("nodes.id"), primary_key=True)
+    stream: Mapped[str] = mapped_column(primary_key=True)
+    first: Mapped[int] = mapped_column(primary_key=True)
+    last: Mapped[int]
+
+
+class RecordRow(Table):
+    """What a node sent, kept for good. Rolls can be rebuilt from these."""
+
+    __tablename__ = "records"
+    __table_args__ = (
+        UniqueConstraint("node_id", "stream", "sequence"),
+        Index(None, "line_id", "epoch", "from_um", "to_um"),
+    )
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    node_id: Mapped[int] = mapped_column(ForeignKey("nodes.id"))
+    stream: Mapped[str]
+    sequence: Mapped[int]
+    line_id: Mapped[int] = mapped_column(ForeignKey("lines.id"))
+    written_at: Mapped[float]
+    record: Mapped[Record] = mapped_column(Packed(Record))
+    # Why it is kept but not used.
+    refusal: Mapped[str | None]
+    # Set only for a segment in use. It names no roll: rolls find it by its place.
+    epoch: Mapped[int | None]
+    from_um: Mapped[int | None]
+    to_um: Mapped[int | None]
