@@ -4,13 +4,15 @@ import hashlib
 import zipfile
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from engines.manifest import FORMAT, Manifest
+from engines.runtimes.cpu import CPU
+from engines.runtimes.device import Device
 from protocol.errors import InputError
 
 MANIFEST_NAME = "manifest.json"
@@ -31,6 +33,8 @@ class Engine:
     files: Mapping[str, bytes] = field(repr=False)
     # Kept as stored, so that the id outlives any change in how a manifest is written.
     manifest_json: bytes = field(repr=False)
+    # Not stored in the file.
+    device: Device = field(default=CPU, compare=False)
 
     @property
     def id(self) -> str:
@@ -39,6 +43,10 @@ class Engine:
     @classmethod
     def empty(cls) -> "Engine":
         return cls(Manifest(), {}, msgspec.json.encode(Manifest()))
+
+    def on(self, device: Device) -> "Engine":
+        """The same engine, with its models to be run on `device`."""
+        return replace(self, device=device)
 
     def changed(self, step: str, files: Mapping[str, bytes], **manifest_fields: Any) -> "Engine":
         """A copy with these files and fields added or replaced, and `step` noted in its origin."""
@@ -49,15 +57,11 @@ class Engine:
             checksums={name: sha256(content) for name, content in sorted(files.items())},
             **manifest_fields,
         )
-        return Engine(manifest, files, msgspec.json.format(msgspec.json.encode(manifest)))
+        return Engine(manifest, files, msgspec.json.format(msgspec.json.encode(manifest)), self.device)
 
     def without(self, *names: str) -> "Engine":
         """A copy that lacks these files once it is next changed."""
-        return Engine(
-            self.manifest,
-            {key: self.files[key] for key in self.files if key not in names},
-            self.manifest_json,
-        )
+        return replace(self, files={key: self.files[key] for key in self.files if key not in names})
 
     def save(self, path: Path) -> None:
         # Whoever has the old file open, or loses power now, still has a whole engine.

@@ -10,7 +10,6 @@ from engines.bundle import Engine
 from engines.models.detector.infer import Detector
 from engines.models.second_look.infer import SecondLook
 from engines.models.second_look.weights import read_weights
-from engines.runtimes.onnx_runtime import Session
 from engines.vision.light import grain_of
 from engines.vision.scorer import SCREENER_NAME
 from engines.vision.tiles import score_in_tiles
@@ -32,7 +31,7 @@ def _pictures(engine: Engine) -> list[Image]:
 
 
 def _screener_answers(engine: Engine) -> list[float]:
-    session = Session(engine.files[SCREENER_NAME])
+    session = engine.device.load(engine.files[SCREENER_NAME])
     cloths = [(picture / picture.mean()).astype(np.float32) for picture in _pictures(engine)]
     return [
         float(score_in_tiles(session, (cloth - 1) / np.float32(grain_of(cloth)), 0).max()) for cloth in cloths

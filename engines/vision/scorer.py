@@ -12,7 +12,6 @@ import numpy as np
 from engines.arrays import Array, Floats, Image
 from engines.bundle import Engine
 from engines.manifest import Tail
-from engines.runtimes.onnx_runtime import Session
 from engines.vision import health
 from engines.vision.camera_pattern import PATTERN_NAME, CameraPattern, PatternRemover
 from engines.vision.cloth import Cloth, find_cloth
@@ -82,7 +81,7 @@ class Scorer:
         if engine.manifest.screener is None:
             raise InputError("This engine has no screener. Make one with `rollsight learn`.")
         self.spec = engine.manifest.screener
-        self._session = Session(engine.files[SCREENER_NAME])
+        self._session = engine.device.load(engine.files[SCREENER_NAME])
         zoom = mm_per_px / self.spec.mm_per_px if mm_per_px and self.spec.mm_per_px else 1.0
         if not 1 / 4 <= zoom <= 4:
             raise InputError(

@@ -14,7 +14,6 @@ from engines.bundle import Engine
 from engines.models.detector.boxes import areas, clipped, from_centres, overlaps, shared_areas
 from engines.models.detector.prepare import levelled, padded, resized
 from engines.models.detector.spec import GRAPH_NAME, DetectorSpec
-from engines.runtimes.onnx_runtime import Session
 from protocol.errors import InputError
 from protocol.geometry import PixelBox
 
@@ -51,7 +50,7 @@ class Detector:
         if engine.manifest.detector is None:
             raise InputError("This engine has no detector. Add one with `rollsight train detector --into`.")
         self.spec = engine.manifest.detector
-        self._session = Session(engine.files[GRAPH_NAME])
+        self._session = engine.device.load(engine.files[GRAPH_NAME])
 
     def detect(self, image: Image, min_score: float | None = None) -> list[Detection]:
         """The flaws in a grey or BGR image, strongest first, with boxes in its pixels."""

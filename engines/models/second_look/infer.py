@@ -11,7 +11,8 @@ import numpy as np
 from engines.arrays import Floats, Image
 from engines.bundle import Engine
 from engines.models.second_look.weights import read_weights
-from engines.runtimes.onnx_runtime import Session
+from engines.runtimes.cpu import CPU
+from engines.runtimes.device import Device, Model
 from engines.vision.survey import grey_of
 from protocol.geometry import PixelBox
 
@@ -28,16 +29,16 @@ Crops = Sequence[tuple[Image, PixelBox]]
 
 
 @cache
-def backbone(weights_sha256: str) -> Session:
+def backbone(weights_sha256: str, device: Device = CPU) -> Model:
     """Built once a process, since every engine shares it."""
     from safetensors.numpy import load
 
     from engines.models.second_look.dino import features_graph
 
-    return Session(features_graph(load(read_weights(weights_sha256)), SIDE_PATCHES, BLOCKS))
+    return device.load(features_graph(load(read_weights(weights_sha256)), SIDE_PATCHES, BLOCKS))
 
 
-def features(session: Session, crops: Crops) -> Floats:
+def features(session: Model, crops: Crops) -> Floats:
     """(crops, patches, features) of each crop's window."""
     pictures = np.empty((len(crops), 1, _SIDE_PX, _SIDE_PX), np.float32)
     for picture, (crop, focus) in zip(pictures, crops, strict=True):
@@ -69,7 +70,7 @@ class Statistics:
 class SecondLook:
     def __init__(self, engine: Engine) -> None:
         assert engine.manifest.second_look is not None
-        self._session = backbone(engine.manifest.second_look.weights_sha256)
+        self._session = backbone(engine.manifest.second_look.weights_sha256, engine.device)
         with np.load(io.BytesIO(engine.files[STATISTICS_NAME])) as arrays:
             self._good = Statistics(arrays["mean"], arrays["directions"])
 
