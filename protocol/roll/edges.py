@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import NamedTuple
 
 from protocol.records import Segment
@@ -29,6 +30,10 @@ class Edges:
             r._replace(across_um=_nearest(self.right, r.along_um) - r.across_um) for r in self.left
         )
 
+    def thinned(self, step_um: int) -> "Edges":
+        """One reading of each edge in every step: the innermost, so that a loss of width still shows."""
+        return Edges(_thinned(self.left, step_um, max), _thinned(self.right, step_um, min))
+
 
 def measure_edges(segments: Sequence[Segment]) -> Edges | None:
     """Each edge as the outermost camera saw it: to the others, the cloth ends where their view does."""
@@ -51,6 +56,14 @@ def _readings_by_camera(
                 Reading(segment.from_um, segment.to_um - segment.from_um, edge_um)
             )
     return [sorted(own) for own in readings.values()]
+
+
+def _thinned(readings: Sequence[Reading], step_um: int, pick: Callable[[list[int]], int]) -> list[Reading]:
+    steps = (list(own) for _, own in groupby(readings, key=lambda reading: reading.along_um // step_um))
+    return [
+        Reading(own[0].along_um, sum(r.length_um for r in own), pick([r.across_um for r in own]))
+        for own in steps
+    ]
 
 
 def _nearest(readings: Sequence[Reading], along_um: int) -> int:

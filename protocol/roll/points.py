@@ -1,9 +1,10 @@
 """What each defect scores under the four-point system (ASTM D5430)."""
 
 from bisect import bisect_left
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from unicodedata import normalize
 
 from protocol.roll.joining import Defect
@@ -27,10 +28,13 @@ def award_points(defects: Sequence[Defect], roll_um: int, profile: Profile) -> t
     """An award for each defect, in the order given. In a full yard, the first to start get the points."""
     scale = profile.scale
     margin_um = length_um(profile.selvedge_margin)
-    scored_by_unit: Counter[int] = Counter()
+    unit_um = scale.long_um
+    ignored, holes = ({*map(class_name, names)} for names in (profile.ignored_classes, profile.hole_classes))
+    scored_by_unit: dict[int, int] = defaultdict(int)
     awards = {}
     for index, defect in sorted(enumerate(defects), key=lambda pair: pair[1].place.along_um):
-        if _is_among(defect, profile.ignored_classes):
+        name = class_name(defect.flaw_class)
+        if name in ignored:
             awards[index] = Award(0, "class does not count", counts=False)
             continue
         if margin_um and _is_in_selvedge(defect, margin_um):
@@ -40,9 +44,8 @@ def award_points(defects: Sequence[Defect], roll_um: int, profile: Profile) -> t
         place = defect.place
         running = is_running(defect, profile)
         last_um = place.along_um + place.length_um - 1 if running else place.along_um
-        first, last = (min(at_um, roll_um - 1) // scale.long_um for at_um in (place.along_um, last_um))
-        units = range(first, last + 1)
-        by_size = _points_by_size(defect, profile)
+        units = range(min(place.along_um, roll_um - 1) // unit_um, min(last_um, roll_um - 1) // unit_um + 1)
+        by_size = points_by_size(defect.extent_um, profile, is_hole=name in holes)
         points = 0
         for unit in units:
             share = min(by_size, MOST_POINTS - scored_by_unit[unit])
@@ -60,11 +63,11 @@ def is_running(defect: Defect, profile: Profile) -> bool:
     return defect.place.length_um > profile.scale.long_um
 
 
-def _points_by_size(defect: Defect, profile: Profile) -> int:
-    if _is_among(defect, profile.hole_classes):
-        small = defect.extent_um <= profile.scale.small_hole_um and not profile.every_hole_scores_4
+def points_by_size(extent_um: int, profile: Profile, *, is_hole: bool) -> int:
+    if is_hole:
+        small = extent_um <= profile.scale.small_hole_um and not profile.every_hole_scores_4
         return SMALL_HOLE_POINTS if small else MOST_POINTS
-    return 1 + bisect_left(profile.scale.point_limits_um, defect.extent_um)
+    return 1 + bisect_left(profile.scale.point_limits_um, extent_um)
 
 
 def _is_in_selvedge(defect: Defect, margin_um: int) -> bool:
@@ -75,10 +78,7 @@ def _is_in_selvedge(defect: Defect, margin_um: int) -> bool:
     return place.across_um + place.width_um <= left_um + margin_um or place.across_um >= right_um - margin_um
 
 
-def _is_among(defect: Defect, classes: Sequence[str]) -> bool:
-    return _plain(defect.flaw_class) in map(_plain, classes)
-
-
-def _plain(flaw_class: str) -> list[str]:
-    """People write `Oil Spot`, `oil_spot` and `oil-spot` for one class."""
-    return normalize("NFKC", flaw_class).casefold().replace("_", " ").replace("-", " ").split()
+@lru_cache(maxsize=1024)
+def class_name(as_written: str) -> str:
+    """People write `Oil Spot`, `oil_spot` and `oil-spot` for one class. This is `oil spot` for each."""
+    return " ".join(normalize("NFKC", as_written).lower().replace("_", " ").replace("-", " ").split())

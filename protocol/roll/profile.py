@@ -65,7 +65,7 @@ class Profile(Struct, frozen=True):
     @property
     def roll_limit_text(self) -> str:
         """Per 100 square units of its own scale."""
-        return f"{round(self.scale.per_100(self.roll_limit_per_um2), 2):g}"
+        return self.scale.limit(self.roll_limit_per_um2)
 
     @property
     def shipment_limit_per_um2(self) -> Fraction | None:

@@ -1,6 +1,6 @@
 """All that is derived from a roll's marks and segments, in one call."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +11,7 @@ from protocol.roll.edges import Edges, measure_edges
 from protocol.roll.grading import Cloth, Grade, grade_json, grade_roll
 from protocol.roll.joining import Defect, join
 from protocol.roll.marks import Layout, lay_out
+from protocol.roll.profile import Profile
 from protocol.roll.units import Scale
 
 
@@ -19,18 +20,33 @@ class RollSummary:
     """Positions are along from the roll's start, and across from the machine's datum."""
 
     started: RollStarted
-    has_ended: bool
-    length_um: int
-    # The median measured. The width that was graded on is `grade.width_um`.
-    width_um: int | None
+    cloth: Cloth
     edges: Edges | None
     defects: tuple[Defect, ...]
-    uninspected: tuple[Stretch, ...]
+    # The rules that it was graded by.
+    profile: Profile
     grade: Grade
 
     @property
+    def has_ended(self) -> bool:
+        return self.cloth.has_ended
+
+    @property
+    def length_um(self) -> int:
+        return self.cloth.length_um
+
+    @property
+    def width_um(self) -> int | None:
+        """The median measured. The width that was graded on is `grade.width_um`."""
+        return self.cloth.width_um
+
+    @property
+    def uninspected(self) -> Sequence[Stretch]:
+        return self.cloth.uninspected
+
+    @property
     def scale(self) -> Scale:
-        return self.started.recipe.profile.scale
+        return self.profile.scale
 
     @property
     def uninspected_um(self) -> int:
@@ -39,24 +55,24 @@ class RollSummary:
 
 def summarise(started: RollStarted, ended: RollEnded | None, segments: Iterable[Segment]) -> RollSummary:
     """Give the segments in the order that they were made. Those of other rolls are left out."""
-    layout = lay_out(started, ended, segments)
+    return summarise_layout(started, ended, lay_out(started, ended, segments))
+
+
+def summarise_layout(started: RollStarted, ended: RollEnded | None, layout: Layout) -> RollSummary:
     edges = measure_edges(layout.segments)
     defects = tuple(
         replace(defect, edges_um=edges.at(defect.place.along_um)) if edges else defect
         for defect in join(counting_sightings(layout.segments))
     )
-    uninspected = uninspected_stretches(layout, started.cameras)
     cloth = Cloth(
         length_um=layout.length_um,
         width_um=edges.median_width_um() if edges else None,
-        uninspected=uninspected,
+        uninspected=uninspected_stretches(layout, started.cameras),
         has_ended=ended is not None,
         awaited_cameras=_short_of_the_end(layout, started.cameras) if ended else (),
     )
-    grade = grade_roll(defects, cloth, started.recipe.profile)
-    return RollSummary(
-        started, ended is not None, cloth.length_um, cloth.width_um, edges, defects, uninspected, grade
-    )
+    profile = started.recipe.profile
+    return RollSummary(started, cloth, edges, defects, profile, grade_roll(defects, cloth, profile))
 
 
 def summary_json(summary: RollSummary) -> dict[str, Any]:

@@ -43,6 +43,9 @@ class Scale:
         """Points per 100 square metres or yards."""
         return float(round(points_per_um2 * 100 * self.long_um**2, 3))
 
+    def limit(self, points_per_um2: Fraction) -> str:
+        return f"{round(self.per_100(points_per_um2), 2):g}"
+
     def along(self, length_um: int) -> str:
         amount = length_um / self.long_um
         # A few missed millimetres must not read as 0.00.
@@ -54,6 +57,7 @@ class Scale:
 
 METRIC = Scale("m", "mm", (75 * UM_PER_MM, 150 * UM_PER_MM, 230 * UM_PER_MM), 25 * UM_PER_MM)
 IMPERIAL = Scale("yd", "in", (3 * UM_PER_IN, 6 * UM_PER_IN, 9 * UM_PER_IN), UM_PER_IN)
+SCALES = {"metric": METRIC, "imperial": IMPERIAL}
 
 
 def unit_named(word: str) -> str | None:
