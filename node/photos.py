@@ -15,13 +15,19 @@ MOST_SIDE_PX = 640
 JPEG_QUALITY = 88
 
 
+def photo_box(frame_shape: Sequence[int], box: PixelBox) -> PixelBox:
+    """The pixels of the frame that the photo of this box shows."""
+    rows, columns = _around(box.y0, box.y1, frame_shape[0]), _around(box.x0, box.x1, frame_shape[1])
+    return PixelBox(columns.start, rows.start, columns.stop, rows.stop)
+
+
 def cut_photos(frame: Image, boxes: Sequence[PixelBox]) -> tuple[list[Image], int]:
     """The cloth around each box, to hold while stage 2 decides which are wanted; and the bytes so held.
 
     A few are copied, which frees the frame. Many are cheaper as views of it.
     """
-    rows_px, width_px = frame.shape[:2]
-    views = [frame[_around(box.y0, box.y1, rows_px), _around(box.x0, box.x1, width_px)] for box in boxes]
+    shown = (photo_box(frame.shape, box) for box in boxes)
+    views = [frame[box.y0 : box.y1, box.x0 : box.x1] for box in shown]
     copied_bytes = sum(view.nbytes for view in views)
     if copied_bytes >= frame.nbytes:
         return views, frame.nbytes

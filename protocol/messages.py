@@ -61,12 +61,18 @@ class Status(Struct, frozen=True, tag="status"):
     speed_m_per_min: float
     # What keeps the node from inspecting, in plain words.
     trouble: str | None = None
+    # What needs attention while it still inspects.
+    alarms: tuple[str, ...] = ()
+    # What runs its engine, such as "TensorRT 8.2.1 on NVIDIA Tegra X1, FP16".
+    device: str | None = None
 
 
 class Wanted(Struct, frozen=True, tag="wanted"):
     """Hub to node, in answer to each status: the recipe for its line's next roll."""
 
     recipe: Recipe | None
+    # The hub's, of the recipe's engine.
+    engine_signature: str = ""
 
 
 ToHub = Hello | Batch | Photo | Status

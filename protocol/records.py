@@ -20,6 +20,8 @@ class Sighting(Struct, frozen=True):
     counts: bool = True
     # Names a JPEG that travels apart.
     photo_sha256: str | None = None
+    # The pixels of the frame that the photo shows.
+    photo_box: PixelBox | None = None
 
 
 class Segment(Struct, frozen=True, tag="segment"):
