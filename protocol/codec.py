@@ -1,40 +1,68 @@
 """Messages as frames: a msgpack header `[version, message]`, then pixels or a photo, if any, uncopied."""
 
 from collections.abc import Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 
-# Goes up only when a message changes meaning. Receivers ignore fields that they do not know.
+# Goes up only when a message changes meaning, and by one in a release at most. A listener also answers the
+# version before its own, so hubs and workers are upgraded first.
 VERSION = 1
+MOST_FRAMES = 2
+LONGEST_CAUSE = 200
 
 Message = TypeVar("Message")
 Frame = bytes | memoryview
 
+_envelopes = msgspec.msgpack.Decoder(tuple[int, msgspec.Raw])
+
 
 class BadMessageError(Exception):
-    """Frames that are not a message of the expected kind."""
+    """Bytes that are not a message, or a record, of the expected kind."""
 
 
-def encode(message: msgspec.Struct, payload: Frame | None = None) -> list[Frame]:
-    header = msgspec.msgpack.encode((VERSION, message))
+class VersionError(BadMessageError):
+    """The peer's release is too far from this one."""
+
+
+class Decoded(NamedTuple):
+    message: Any
+    # Empty if it has none.
+    payload: memoryview
+    version: int
+
+
+def encode(
+    message: msgspec.Struct | None, payload: Frame | None = None, version: int | None = None
+) -> list[Frame]:
+    """With no message, it tells the peer only which version is spoken here."""
+    header = msgspec.msgpack.encode((VERSION if version is None else version, message))
     return [header] if payload is None else [header, payload]
 
 
-class Decoder(Generic[Message]):
-    def __init__(self, expects: Any) -> None:
-        """`expects` is a message class, or a union of them."""
-        self._envelope = msgspec.msgpack.Decoder(tuple[int, msgspec.Raw])
-        self._message: msgspec.msgpack.Decoder[Message] = msgspec.msgpack.Decoder(expects)
+def unpack(decoder: "msgspec.msgpack.Decoder[Message]", packed: Frame | msgspec.Raw) -> Message:
+    """Raises nothing but `BadMessageError`, whose text is short and printable whatever the bytes were."""
+    try:
+        return decoder.decode(packed)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise BadMessageError(str(error)[:LONGEST_CAUSE].encode("unicode_escape").decode()) from error
 
-    def decode(self, frames: Sequence[Frame]) -> tuple[Message, memoryview]:
-        """The message and its payload, which is empty if it has none."""
-        if len(frames) not in (1, 2):
+
+class Decoder(Generic[Message]):
+    def __init__(self, expects: Any, *, versions_behind: int = 0) -> None:
+        """`expects` is a message class, or a union of them."""
+        self._messages: msgspec.msgpack.Decoder[Message] = msgspec.msgpack.Decoder(expects)
+        self.version = VERSION
+        self._oldest_version = max(1, VERSION - versions_behind)
+
+    def decode(self, frames: Sequence[Frame]) -> Decoded:
+        if not 1 <= len(frames) <= MOST_FRAMES:
             raise BadMessageError(f"a message has 1 or 2 frames, not {len(frames)}")
-        try:
-            version, body = self._envelope.decode(frames[0])
-            if version != VERSION:
-                raise BadMessageError(f"protocol version {version}, where this release speaks {VERSION}")
-            return self._message.decode(body), memoryview(frames[1] if len(frames) == 2 else b"")
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-            raise BadMessageError(str(error)) from error
+        version, body = unpack(_envelopes, frames[0])
+        if not self._oldest_version <= version <= self.version:
+            behind = "this one" if version > self.version else "the peer"
+            raise VersionError(
+                f"the peer speaks protocol version {version} and this release {self.version}: upgrade {behind}"
+            )
+        payload = memoryview(frames[1] if len(frames) == MOST_FRAMES else b"")
+        return Decoded(unpack(self._messages, body), payload, version)

@@ -6,17 +6,20 @@ only `wake` may be called from others.
 
 import contextlib
 import logging
+import math
 import socket
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Generic
 
 import zmq
 from msgspec import Struct
 from zmq.utils.monitor import recv_monitor_message
 
-from protocol.codec import BadMessageError, Decoder, Frame, Message, encode
+from protocol.codec import MOST_FRAMES, BadMessageError, Decoder, Frame, Message, VersionError, encode
+from protocol.connections import Connections
 from protocol.errors import InputError
 from protocol.keys import KeyPair
 
@@ -24,16 +27,23 @@ log = logging.getLogger(__name__)
 
 # A peer that sends a larger frame is disconnected.
 MOST_FRAME_BYTES = 16 << 20
+# So is one that has sent this many largest frames' worth which the listener has not taken yet.
+MOST_UNTAKEN_FRAMES = 8
 # For each peer and direction. Senders keep their windows below it.
 MOST_QUEUED_MESSAGES = 256
 HEARTBEAT_EVERY_MS = 2_000
 # A peer that lost power sends no goodbye: after this silence its connection is dropped.
 HEARTBEAT_TIMEOUT_MS = 10_000
+HANDSHAKE_TIMEOUT_MS = 10_000
+# A whole fleet dials at once when its hub comes back.
+MOST_CALLERS_WAITING = 1_024
+KEYS_CHECKED_EVERY_S = 1.0
 LONGEST_RECONNECT_WAIT_MS = 1_000
 # ZeroMQ stops dialling a peer that has refused its key, so we dial again ourselves.
 REDIAL_AFTER_REFUSAL_S = 2.0
 
 _IN_PROCESS = "inproc://rollsight"
+_REVOKED = "its key is no longer enrolled"
 _ZAP = "inproc://zeromq.zap.01"
 
 Context = zmq.Context[zmq.Socket[bytes]]
@@ -48,20 +58,24 @@ class Received(Generic[Message]):
     message: Message
     payload: memoryview
     route: bytes
+    # The reply goes in the same one.
+    version: int
+    connection: int | None
 
 
 class _End(Generic[Message]):
     """What both ends share: one socket, and a wait that other threads can cut short."""
 
-    def __init__(self, context: Context, kind: int, expects: Any) -> None:
+    def __init__(self, context: Context, kind: int, decoder: Decoder[Message]) -> None:
         self._context = context
-        self._decoder = Decoder[Message](expects)
+        self._decoder = decoder
         self._socket = context.socket(kind)
         self._socket.linger = 0
         self._socket.hwm = MOST_QUEUED_MESSAGES
         self._socket.maxmsgsize = MOST_FRAME_BYTES
         self._socket.heartbeat_ivl = HEARTBEAT_EVERY_MS
         self._socket.heartbeat_timeout = HEARTBEAT_TIMEOUT_MS
+        self._socket.handshake_ivl = HANDSHAKE_TIMEOUT_MS
         self._bell, self._bell_push = socket.socketpair()
         self._bell_push.setblocking(False)
         self._poller = zmq.Poller()
@@ -93,36 +107,58 @@ class _End(Generic[Message]):
         return True
 
     def _frames(self, timeout_s: float) -> list[zmq.Frame] | None:
-        ready = dict(self._poller.poll(round(max(timeout_s, 0) * 1000)))
+        """Of a message with far too many frames, only enough to show that."""
+        ready = dict(self._poller.poll(math.ceil(max(timeout_s, 0) * 1000)))
         if self._bell.fileno() in ready:
             self._bell.recv(4096)
         for side in self._chores.keys() & ready.keys():
             self._chores[side](side)
-        try:
-            return self._socket.recv_multipart(zmq.NOBLOCK, copy=False)
-        except zmq.Again:
+        if self._socket not in ready:
             return None
+        frames: list[zmq.Frame] = []
+        with contextlib.suppress(zmq.Again):
+            while True:
+                frame = self._socket.recv(zmq.NOBLOCK, copy=False)
+                if len(frames) < MOST_FRAMES + 2:
+                    frames.append(frame)
+                if not frame.more:
+                    return frames
+        return None
 
-    def _decoded(self, frames: list[zmq.Frame], sender: str) -> tuple[Message, memoryview] | None:
-        try:
-            return self._decoder.decode([frame.buffer for frame in frames])
-        except BadMessageError as error:
-            log.warning("Dropped a bad message from %s: %s", sender, error)
-            return None
+
+@lru_cache(maxsize=256)
+def _warn_once_a_minute(text: str, _minute: float) -> None:
+    log.warning("%s", text)
+
+
+def _warn(text: str) -> None:
+    """Peers repeat their mistakes, some every second."""
+    _warn_once_a_minute(text, time.monotonic() // 60)
 
 
 class Listener(_End[Message]):
     """The end that binds. Make one with `bind`, or with `in_process`."""
 
     def __init__(self, expects: Any) -> None:
-        super().__init__(zmq.Context(), zmq.ROUTER, expects)
-        self._name_of: NameOf | None = None
+        super().__init__(zmq.Context(), zmq.ROUTER, Decoder(expects, versions_behind=1))
+        self._name_of: NameOf = lambda _: None
+        # None within one process, where there are neither keys nor connections.
+        self._connections: Connections | None = None
+        self._check_keys_at_s = 0.0
         self.address = _IN_PROCESS
 
     @classmethod
-    def bind(cls, address: str, expects: Any, keys: KeyPair, name_of: NameOf) -> "Listener[Message]":
-        """`name_of` is asked, from within `receive`, at each connection and for each message.
+    def bind(
+        cls,
+        address: str,
+        expects: Any,
+        keys: KeyPair,
+        name_of: NameOf,
+        most_frame_bytes: int = MOST_FRAME_BYTES,
+    ) -> "Listener[Message]":
+        """`name_of` is asked, from within `receive`, at each connection, for each message and every second.
 
+        Once it no longer knows a key, that key's connections are cut.
         With a port of `*` the system picks one, and `address` says which.
         """
         listener = cls(expects)
@@ -133,6 +169,9 @@ class Listener(_End[Message]):
         listener._socket.curve_secretkey = keys.secret
         listener._socket.curve_server = True
         listener._socket.zap_domain = b"rollsight"
+        listener._socket.maxmsgsize = most_frame_bytes
+        listener._socket.backlog = MOST_CALLERS_WAITING
+        listener._connections = Connections(listener._socket, MOST_UNTAKEN_FRAMES * most_frame_bytes)
         try:
             listener._socket.bind(address)
         except zmq.ZMQError as error:
@@ -143,31 +182,67 @@ class Listener(_End[Message]):
 
     def receive(self, timeout_s: float) -> Received[Message] | None:
         """The next message. None may come early: after a `wake`, a handshake or a bad message."""
+        self._hang_up_on_revoked()
         frames = self._frames(timeout_s)
         if frames is None:
             return None
         route, *body = frames
-        sender = self._name_of(str(body[0].get("User-Id"))) if self._name_of else "this process"
-        if sender is None or (decoded := self._decoded(body, sender)) is None:
+        sender, connection = self._sender_of(body)
+        if sender is None:
             return None
-        return Received(sender, *decoded, route.bytes)
+        try:
+            message, payload, version = self._decoder.decode([frame.buffer for frame in body])
+        except BadMessageError as error:
+            _warn(f"Dropped a bad message from {sender}: {error}")
+            if isinstance(error, VersionError):
+                self._send([route.bytes, *encode(None, version=self._decoder.version)])
+            return None
+        return Received(sender, message, payload, route.bytes, version, connection)
 
     def reply(self, to: Received[Message], message: Struct) -> None:
         """The reply is lost if the peer has gone. Peers ask again."""
-        self._send([to.route, *encode(message)])
+        self._send([to.route, *encode(message, version=to.version)])
+
+    def hang_up(self, on: Received[Message], why: str) -> None:
+        """The peer dials again, and repeats what was not answered."""
+        if self._connections and on.connection is not None:
+            self._connections.cut(on.connection, f"{on.sender} {why}")
 
     def close(self) -> None:
+        if self._connections and not self._socket.closed:
+            self._connections.close()
         super().close()
         # This frees the port before returning. An in-process link shares the context, and may outlive us.
-        if self._name_of:
+        if self._connections:
             self._context.term()
+
+    def _sender_of(self, body: list[zmq.Frame]) -> tuple[str | None, int | None]:
+        """Its name, or None if it is not to be heard; and its connection."""
+        if self._connections is None:
+            return "this process", None
+        key, connection = str(body[0].get("User-Id")), int(body[0].get(zmq.SRCFD))
+        self._connections.note_taken(connection, key, body)
+        sender = self._name_of(key)
+        if sender is None:
+            self._connections.cut(connection, _REVOKED)
+        elif len(body) > MOST_FRAMES:
+            self._connections.cut(connection, f"{sender} sent a message of over {MOST_FRAMES} frames")
+            sender = None
+        return sender, connection
+
+    def _hang_up_on_revoked(self) -> None:
+        if self._connections and time.monotonic() >= self._check_keys_at_s:
+            self._check_keys_at_s = time.monotonic() + KEYS_CHECKED_EVERY_S
+            for connection, key in self._connections.keys().items():
+                if self._name_of(key) is None:
+                    self._connections.cut(connection, _REVOKED)
 
     def _admit(self, gate: zmq.Socket[bytes]) -> None:
         """Answers one ZAP request (ZeroMQ RFC 27). CURVE alone would admit any key."""
         version, request_id, _domain, address, _identity, _mechanism, key = gate.recv_multipart()
-        known = self._name_of is not None and self._name_of(key.hex()) is not None
+        known = self._name_of(key.hex()) is not None
         if not known:
-            log.warning("Refused the unknown key %s from %s", key.hex(), address.decode())
+            _warn(f"Refused the unknown key {key.hex()} from {address.decode()}")
         gate.send_multipart([version, request_id, b"200" if known else b"400", b"", key.hex().encode(), b""])
 
 
@@ -175,7 +250,7 @@ class Link(_End[Message]):
     """The end that connects, and reconnects for ever. Make one with `connect`, or with `in_process`."""
 
     def __init__(self, context: Context, address: str, expects: Any) -> None:
-        super().__init__(context, zmq.DEALER, expects)
+        super().__init__(context, zmq.DEALER, Decoder(expects))
         self.address = address
         # Goes up at each new connection. What was sent on an earlier one may never be answered.
         self.connections = 0
@@ -202,7 +277,7 @@ class Link(_End[Message]):
 
     def send(self, message: Struct, payload: Frame | None = None) -> bool:
         """False if it could not be queued: there is no connection, or the peer is far behind."""
-        return self.trouble is None and self._send(encode(message, payload))
+        return self.trouble is None and self._send(encode(message, payload, self._decoder.version))
 
     def receive(self, timeout_s: float) -> Message | None:
         """The next message. None may come early: after a `wake`, a new connection or a bad message."""
@@ -212,8 +287,18 @@ class Link(_End[Message]):
                 self._socket.disconnect(self.address)
             self._socket.connect(self.address)
         frames = self._frames(timeout_s)
-        decoded = self._decoded(frames, self.address) if frames else None
-        return decoded[0] if decoded else None
+        if frames is None:
+            return None
+        try:
+            message: Message = self._decoder.decode([frame.buffer for frame in frames]).message
+        except VersionError as error:
+            # It stays so until the next connection, which an upgrade of either end brings.
+            self.trouble = f"{self.address}: {error}"
+        except BadMessageError as error:
+            _warn(f"Dropped a bad message from {self.address}: {error}")
+        else:
+            return message
+        return None
 
     def close(self) -> None:
         self._socket.disable_monitor()

@@ -24,12 +24,12 @@ def header(version, message):
 
 @pytest.mark.parametrize("message", [Hello(("a", "b")), BATCH, Status(True, 12.5, "dark")], ids=type)
 def test_a_message_comes_back_the_same(message):
-    assert Decoder(ToHub).decode(encode(message)) == (message, b"")
+    assert Decoder(ToHub).decode(encode(message)) == (message, b"", VERSION)
 
 
 def test_a_payload_is_not_copied():
     pixels = bytearray(b"pixels")
-    _, payload = Decoder(ToHub).decode(encode(Photo("abc"), memoryview(pixels)))
+    payload = Decoder(ToHub).decode(encode(Photo("abc"), memoryview(pixels))).payload
     assert payload.obj is pixels
 
 
@@ -58,7 +58,7 @@ def test_a_damaged_header_is_a_batch_or_a_named_error(position, byte):
     damaged = bytearray(encode(BATCH)[0])
     damaged[position] = byte
     try:
-        outcome, _ = Decoder(ToHub).decode([bytes(damaged)])
+        outcome = Decoder(ToHub).decode([bytes(damaged)]).message
     except BadMessageError as error:
         outcome = error
     assert isinstance(outcome, Batch | BadMessageError)
