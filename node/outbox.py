@@ -25,6 +25,7 @@ PRAGMA locking_mode = EXCLUSIVE;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
 CREATE TABLE IF NOT EXISTS streams (stream TEXT PRIMARY KEY, started_unix_s REAL NOT NULL);
+CREATE TABLE IF NOT EXISTS bookmark (id INTEGER PRIMARY KEY, bookmark BLOB);
 CREATE TABLE IF NOT EXISTS epochs (epoch INTEGER PRIMARY KEY);
 CREATE TABLE IF NOT EXISTS open_rolls (roll_id TEXT PRIMARY KEY);
 CREATE TABLE IF NOT EXISTS entries (
@@ -63,7 +64,7 @@ class Outbox:
     def close(self) -> None:
         self._database.close()
 
-    def write(self, record: Record, photos: Mapping[str, bytes]) -> None:
+    def write(self, record: Record, photos: Mapping[str, bytes], bookmark: bytes | None = None) -> None:
         packed = msgspec.msgpack.encode(record)
         with self._transaction() as database:
             self._sequence += 1
@@ -76,7 +77,12 @@ class Outbox:
                 database.execute("INSERT INTO open_rolls VALUES (?)", (record.roll_id,))
             elif isinstance(record, RollEnded):
                 database.execute("DELETE FROM open_rolls WHERE roll_id = ?", (record.roll_id,))
+            database.execute("REPLACE INTO bookmark VALUES (1, ?)", (bookmark,))
             self._prune(database)
+
+    def bookmark(self) -> bytes | None:
+        with self._transaction() as database:
+            return next((each for [each] in database.execute("SELECT bookmark FROM bookmark")), None)
 
     def open_rolls(self) -> list[str]:
         """The ids of those that started, in this run or an earlier one, and have not ended."""

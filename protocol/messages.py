@@ -73,7 +73,18 @@ class Wanted(Struct, frozen=True, tag="wanted"):
     recipe: Recipe | None
     # The hub's, of the recipe's engine.
     engine_signature: str = ""
+    worker_keys: tuple[str, ...] = ()
 
 
-ToHub = Hello | Batch | Photo | Status
-FromHub = Holdings | Committed | PhotoStored | Wanted
+class Enquiry(Struct, frozen=True, tag="enquiry"):
+    """Worker to hub, every second. It is all that a worker may send."""
+
+
+class Enrolled(Struct, frozen=True, tag="enrolled"):
+    """Hub to worker: the nodes that it may serve, their names by their keys."""
+
+    nodes: dict[str, str]
+
+
+ToHub = Hello | Batch | Photo | Status | Enquiry
+FromHub = Holdings | Committed | PhotoStored | Wanted | Enrolled
