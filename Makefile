@@ -2,12 +2,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: demo test lint browser
+SYSTEM_PACKAGES := chromium fonts-noto-cjk fonts-noto-core gcc poppler-utils postgresql
+
+.PHONY: demo test lint drill system-packages
 
 demo: .venv/base-installed
 	@exec $(BIN)/rollsight demo $(ARGS)
 
-test: lint browser
+test: lint system-packages
 	$(BIN)/pytest $(ARGS)
 
 lint: .venv/test-installed
@@ -16,8 +18,12 @@ lint: .venv/test-installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-browser:
-	@command -v chromium >/dev/null || { $(SUDO) apt-get update && $(SUDO) apt-get install -y chromium; }
+drill: .venv/test-installed system-packages
+	$(BIN)/python -m benchmarks.drill $(ARGS)
+
+system-packages:
+	@dpkg -s $(SYSTEM_PACKAGES) >/dev/null 2>&1 || \
+		{ $(SUDO) apt-get update && $(SUDO) apt-get install -y $(SYSTEM_PACKAGES); }
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
@@ -27,5 +33,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/test-installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --editable '.[train,test]'
+	$(BIN)/pip install --editable '.[postgres,train,test]'
 	touch $@ .venv/base-installed
