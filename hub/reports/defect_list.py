@@ -1,4 +1,4 @@
-"""A roll's defects as a CSV file: ours, or an inspector's own."""
+"""A roll's defects as a table: ours, or an inspector's own."""
 
 import csv
 import io
@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from hub.reports.numbers import decimal_mark_of, parse_number
-from hub.reports.sheet import Sheet, read_sheet
+from hub.reports.sheet import MOST_BYTES, Sheet, read_sheet
 from protocol.errors import InputError
 from protocol.geometry import WebBox
 from protocol.roll.coverage import Stretch
@@ -57,9 +57,20 @@ def _as_text(cell: str) -> str:
 
 
 def read_defect_list(path: Path, length_um: int, width_um: int) -> tuple[list[Defect], Cloth]:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    return parse_defect_list(content, str(path), length_um, width_um)
+
+
+def parse_defect_list(
+    content: bytes, file_name: str, length_um: int, width_um: int
+) -> tuple[list[Defect], Cloth]:
     """The defects on a roll of this size, and the roll with any stretches that the list says were missed."""
-    sheet = read_sheet(path, lambda heading: _meaning(heading) is not None)
-    columns = _columns(path, sheet)
+    sheet = read_sheet(content, file_name, lambda heading: _meaning(heading) is not None)
+    columns = _columns(file_name, sheet)
     class_index = columns.pop("class")
     rows = {n: cells for n, cells in sheet.rows.items() if not re.fullmatch(_TOTALS, cells[class_index])}
     numbers = [cells[index] for cells in rows.values() for index in columns.values()]
@@ -77,7 +88,7 @@ def read_defect_list(path: Path, length_um: int, width_um: int) -> tuple[list[De
                 raise ValueError(f"it starts at {cells[columns['along']]}, which is past the roll's end")
             defect = _defect(cells[class_index], measures_um, width_um)
         except ValueError as error:
-            raise InputError(f"{path}, row {number}: {error}.") from error
+            raise InputError(f"{file_name}, row {number}: {error}.") from error
         if defect.flaw_class.lower() == UNINSPECTED:
             from_um = defect.place.along_um
             uninspected.append(
@@ -95,7 +106,7 @@ def _meaning(heading: str) -> str | None:
     return measure if measure in _MEASURES else None
 
 
-def _columns(path: Path, sheet: Sheet) -> dict[str, int]:
+def _columns(file_name: str, sheet: Sheet) -> dict[str, int]:
     columns: dict[str, int] = {}
     for index, heading in enumerate(sheet.headings):
         name = _meaning(heading)
@@ -103,13 +114,13 @@ def _columns(path: Path, sheet: Sheet) -> dict[str, int]:
             continue
         if name != "class" and _unit_of(heading) is None:
             raise InputError(
-                f"{path}: the column {heading} needs one of {', '.join(UM_PER)}, as in {name}_mm."
+                f"{file_name}: the column {heading} needs one of {', '.join(UM_PER)}, as in {name}_mm."
             )
         if name in columns:
-            raise InputError(f"{path}: two columns give {name}. Keep one.")
+            raise InputError(f"{file_name}: two columns give {name}. Keep one.")
         columns[name] = index
     if missing := [spelling for name, spelling in _REQUIRED.items() if name not in columns]:
-        raise InputError(f"{path} lacks a column: it needs {'; '.join(missing)}.")
+        raise InputError(f"{file_name} lacks a column: it needs {'; '.join(missing)}.")
     return columns
 
 

@@ -7,12 +7,19 @@ from decimal import Decimal
 _OTHER = {".": ",", ",": "."}
 
 
-def decimal_mark_of(cells: Sequence[str], delimiter: str) -> str | None:
+class StoredNumber(str):
+    """A workbook's cell that holds a number, not text. It has a decimal point in every locale."""
+
+
+def decimal_mark_of(cells: Sequence[str], delimiter: str | None) -> str | None:
     """The mark that a file's own numbers show it to use. None where that stays in doubt."""
+    cells = [cell for cell in cells if not isinstance(cell, StoredNumber)]
     shown = {next(iter(readings)) for cell in cells if len(readings := _readings(cell)) == 1}
     if shown:
         return shown.pop() if len(shown) == 1 else None
     # Every mark has three digits after it. Trust only the one that goes with the delimiter.
+    if delimiter is None:
+        return None
     usual = "," if delimiter == ";" else "."
     return None if any(_OTHER[usual] in cell for cell in cells) else usual
 
@@ -20,6 +27,8 @@ def decimal_mark_of(cells: Sequence[str], delimiter: str) -> str | None:
 def parse_number(cell: str, decimal_mark: str | None) -> Decimal:
     """The mark settles a number that could be read both ways, such as 1,250."""
     readings = _readings(cell)
+    if isinstance(cell, StoredNumber) and "." in readings:
+        return readings["."]
     if not readings:
         raise ValueError("is not a number")
     if len(set(readings.values())) == 1:

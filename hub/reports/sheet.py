@@ -1,68 +1,155 @@
-"""Finds the table in a CSV file as people save it: any delimiter, a title above, empty rows between."""
+"""Finds the table in a CSV or XLSX file as people save it: any delimiter, a title above, empty rows."""
 
 import csv
 import io
 import re
-from collections.abc import Callable, Sequence
+import warnings
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
+from itertools import islice
 
+from hub.reports.numbers import StoredNumber
 from protocol.errors import InputError
 
 DELIMITERS = ",;\t|"
+MOST_BYTES = 10_000_000
+# A workbook is a zip, so a small file can hold a great deal.
+MOST_UNPACKED_BYTES = 60_000_000
+MOST_ROWS = 100_000
+MOST_COLUMNS = 200
+LAST_HEADER_ROW = 100
+
+IsHeading = Callable[[str], bool]
+# By their number in a spreadsheet, without the empty ones.
+Rows = dict[int, list[str]]
 
 
 @dataclass(frozen=True)
 class Sheet:
-    delimiter: str
-    # In lower case, with words joined by `_`: `Along (m)` is `along_m`.
+    # None for a workbook.
+    delimiter: str | None
+    # In lower case, with words joined by `_`: `Along (m)` is `along_m`. Empty where no header was found.
     headings: Sequence[str]
-    # By their number in a spreadsheet. Each has a cell for every heading.
-    rows: dict[int, list[str]]
+    # Each has a cell for every heading.
+    rows: Rows
 
 
-def read_sheet(path: Path, is_heading: Callable[[str], bool]) -> Sheet:
-    """The header is the first row with the most headings that the caller knows."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from error
+def read_sheet(content: bytes, name: str, is_heading: IsHeading) -> Sheet:
+    """The header is the first row with the most headings that the caller knows. Errors start with `name`."""
+    if len(content) > MOST_BYTES:
+        raise InputError(f"{name} is over the limit of {MOST_BYTES // 1_000_000} MB.")
+    if content.startswith(b"PK\x03\x04"):
+        delimiter, rows = None, _workbook_rows(content, name, is_heading)
+    else:
+        delimiter, rows = _text_rows(content, name, is_heading)
 
-    known = {
-        (delimiter, number): sum(map(is_heading, _headings(cells)))
-        for delimiter in DELIMITERS
-        for number, cells in _rows(path, text, delimiter, strict=False).items()
-    }
-    if not any(known.values()):
-        return Sheet(",", (), {})
-    delimiter, header_number = max(known, key=known.__getitem__)
-    # Strictly now, or a quote that is never closed would swallow the rows after it.
-    rows = _rows(path, text, delimiter, strict=True)
+    known, header_number = _header(rows, is_heading)
+    if not known:
+        return Sheet(delimiter, (), {})
     headings = _headings(rows[header_number])
-
     body = {}
     for number, cells in rows.items():
         if number <= header_number or _headings(cells) == headings:
             continue
-        if any(cells[len(headings) :]):
+        if delimiter and any(cells[len(headings) :]):
             raise InputError(
-                f"{path}, row {number}: too many cells. Is there a {delimiter!r} outside quotes?"
+                f"{name}, row {number}: too many cells. Is there a {delimiter!r} outside quotes?"
             )
-        body[number] = cells + [""] * (len(headings) - len(cells))
+        body[number] = cells[: len(headings)] + [""] * (len(headings) - len(cells))
     return Sheet(delimiter, headings, body)
 
 
-def _rows(path: Path, text: str, delimiter: str, *, strict: bool) -> dict[int, list[str]]:
-    rows = []
-    try:
-        for cells in csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict):
-            rows.append([cell.strip() for cell in cells])
-    except csv.Error as error:
-        raise InputError(f"{path}, row {len(rows) + 1}: {error}. Check its quotes.") from error
-    return {number: cells for number, cells in enumerate(rows, start=1) if any(cells)}
+def _header(rows: Rows, is_heading: IsHeading) -> tuple[int, int]:
+    """How many headings the best row has, and its number."""
+    top = (number for number in range(1, LAST_HEADER_ROW + 1) if number in rows)
+    candidates = [(sum(map(is_heading, _headings(rows[number]))), number) for number in top]
+    return max(candidates, key=lambda candidate: candidate[0], default=(0, 0))
 
 
 def _headings(cells: Sequence[str]) -> list[str]:
     return ["_".join(re.findall(r"[^\W_]+", cell.lower())) for cell in cells]
+
+
+def _numbered(rows: Iterable[list[str]], name: str) -> Rows:
+    numbered = {}
+    for number, cells in enumerate(rows, start=1):
+        if not any(cells):
+            continue
+        if number > MOST_ROWS:
+            raise InputError(f"{name} is over the limit of {MOST_ROWS:,} rows.")
+        if any(cells[MOST_COLUMNS:]):
+            raise InputError(f"{name}, row {number}: it is over the limit of {MOST_COLUMNS} columns.")
+        numbered[number] = cells[:MOST_COLUMNS]
+    return numbered
+
+
+def _text_rows(content: bytes, name: str, is_heading: IsHeading) -> tuple[str, Rows]:
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{name} is not UTF-8 text. Save it as CSV UTF-8, or as XLSX.") from error
+
+    def known_with(delimiter: str) -> int:
+        top = islice(_csv_cells(text, name, delimiter, strict=False), LAST_HEADER_ROW)
+        return _header(_numbered(top, name), is_heading)[0]
+
+    delimiter = max(DELIMITERS, key=known_with)
+    # Strictly now, or a quote that is never closed would swallow the rows after it.
+    return delimiter, _numbered(_csv_cells(text, name, delimiter, strict=True), name)
+
+
+def _csv_cells(text: str, name: str, delimiter: str, *, strict: bool) -> Iterator[list[str]]:
+    lines = io.StringIO(text, newline=None)
+    number = 1
+    try:
+        for cells in csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict):
+            yield [cell.strip() for cell in cells]
+            number += 1
+    except csv.Error as error:
+        raise InputError(f"{name}, row {number}: {error}. Check its quotes.") from error
+
+
+def _workbook_rows(content: bytes, name: str, is_heading: IsHeading) -> Rows:
+    """Those of the one visible sheet with the best header."""
+    try:
+        sheets = _visible_sheets(content, name)
+    except InputError:
+        raise
+    except Exception as error:
+        # openpyxl passes on whatever its zip and XML readers raise.
+        raise InputError(f"{name} is damaged, or not an XLSX workbook. Save it as XLSX or CSV.") from error
+    known = {title: _header(rows, is_heading)[0] for title, rows in sheets.items()}
+    most = max(known.values(), default=0)
+    best = [title for title in sheets if known[title] == most > 0]
+    if len(best) > 1:
+        raise InputError(f"{name} has such a table on both {best[0]!r} and {best[1]!r}. Keep one sheet.")
+    return sheets[best[0]] if best else {}
+
+
+def _visible_sheets(content: bytes, name: str) -> dict[str, Rows]:
+    from openpyxl import load_workbook
+
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MOST_UNPACKED_BYTES:
+            raise InputError(f"{name} unpacks to over the limit of {MOST_UNPACKED_BYTES // 1_000_000} MB.")
+    # They are about styles and extensions, which are not read.
+    warnings.filterwarnings("ignore", module="openpyxl")
+    sheets = {}
+    with closing(load_workbook(io.BytesIO(content), read_only=True, data_only=True)) as workbook:
+        for sheet in workbook.worksheets:
+            if sheet.sheet_state == "visible":
+                # Some programs state a size that is too small, and rows would be lost.
+                sheet.reset_dimensions()  # type: ignore[attr-defined]
+                sheets[sheet.title] = _numbered(
+                    ([_cell(value) for value in row] for row in sheet.values), name
+                )
+    return sheets
+
+
+def _cell(value: object) -> str:
+    if type(value) in (int, float):
+        # Spreadsheets keep 15 digits. Any more are rounding noise.
+        return StoredNumber(f"{value:.15g}")
+    return "" if value is None else str(value).strip()

@@ -1,7 +1,6 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -14,7 +13,7 @@ def grade(tmp_path):
     (tmp_path / "list.csv").write_text(LIST)
 
     def grade(*arguments):
-        command = [Path(sys.executable).with_name("rollsight"), "grade", *arguments]
+        command = [sys.executable, "-m", "rollsight", "grade", *arguments]
         return subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8")
 
     return grade

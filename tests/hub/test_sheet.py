@@ -1,0 +1,87 @@
+import io
+import zipfile
+from datetime import date
+
+import pytest
+from openpyxl import Workbook
+
+from hub.reports.defect_list import parse_defect_list
+from hub.reports.sheet import MOST_BYTES, MOST_ROWS, MOST_UNPACKED_BYTES, read_sheet
+from protocol.errors import InputError
+from tests.protocol.roll.made import um
+
+HEADER = ["Class", "Along (m)", "Length (mm)"]
+
+
+def workbook(**sheets):
+    book = Workbook(write_only=True)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        sheet.sheet_state = "hidden" if title == "hidden" else "visible"
+        for row in rows:
+            sheet.append(row)
+    saved = io.BytesIO()
+    book.save(saved)
+    return saved.getvalue()
+
+
+def zipped(content):
+    saved = io.BytesIO()
+    with zipfile.ZipFile(saved, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("content.xml", content)
+    return saved.getvalue()
+
+
+def places(content):
+    defects, _ = parse_defect_list(content, "list", um(2000), um(1.5))
+    return [(defect.place.along_um, defect.place.length_um) for defect in defects]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"Roll 7\r\rcode;Name\r;\r007;Twill",
+        workbook(a=[["Roll 7"], [], ["code", "Name"], [], ["007", "Twill"]]),
+    ],
+    ids=["csv", "xlsx"],
+)
+def test_rows_keep_their_numbers(content):
+    sheet = read_sheet(content, "articles", {"code", "name"}.__contains__)
+    assert (sheet.headings, sheet.rows) == (["code", "name"], {5: ["007", "Twill"]})
+
+
+def test_a_stored_number_is_never_in_doubt_and_settles_no_typed_one():
+    assert places(workbook(a=[HEADER, ["hole", 1.234, "2,5"], ["hole", "1,250", 0.1 + 0.2]])) == [
+        (um(1.234), 2_500),
+        (um(1.25), 300),
+    ]
+    with pytest.raises(InputError, match=r"row 2: length_mm '1,250' could be"):
+        places(workbook(a=[HEADER, ["hole", 1.5, "1,250"]]))
+
+
+def test_the_list_may_be_on_any_visible_sheet():
+    rows = [HEADER, ["hole", 1, 2, None, "a note beside the table"]]
+    assert places(workbook(cover=[["Class", "A"]], hidden=rows, flaws=rows)) == [(um(1), 2_000)]
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda: workbook(a=[HEADER], b=[HEADER]), "on both 'a' and 'b'"),
+        (
+            lambda: workbook(a=[HEADER, [], ["hole", date(2027, 5, 1), 2]]),
+            "row 3: along_m .* is not a number",
+        ),
+        (lambda: workbook(a=[HEADER, ["hole", True, 2]]), "row 2: along_m 'True' is not a number"),
+        (lambda: workbook(a=[]), "lacks a column"),
+        (lambda: workbook(a=[HEADER])[:-40], "damaged, or not an XLSX"),
+        (lambda: zipped("<another kind of document/>"), "damaged, or not an XLSX"),
+        (lambda: zipped(bytes(MOST_UNPACKED_BYTES + 1)), "unpacks to over the limit of 60 MB"),
+        (lambda: bytes(MOST_BYTES + 1), "over the limit of 10 MB"),
+        (lambda: b"class\n" * (MOST_ROWS + 1), "over the limit of 100,000 rows"),
+        (lambda: b"class," * 201, "row 1: it is over the limit of 200 columns"),
+    ],
+)
+def test_a_file_that_cannot_be_read_names_the_cause(make, cause):
+    with pytest.raises(InputError, match=cause):
+        places(make())
