@@ -5,6 +5,8 @@ import io
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from string import ascii_letters
+from unicodedata import normalize
 
 from hub.reports.numbers import decimal_mark_of, parse_number
 from hub.reports.sheet import MOST_BYTES, Sheet, read_sheet
@@ -72,8 +74,14 @@ def parse_defect_list(
     sheet = read_sheet(content, file_name, lambda heading: _meaning(heading) is not None)
     columns = _columns(file_name, sheet)
     class_index = columns.pop("class")
-    rows = {n: cells for n, cells in sheet.rows.items() if not re.fullmatch(_TOTALS, cells[class_index])}
-    numbers = [cells[index] for cells in rows.values() for index in columns.values()]
+    units = {index: _unit_of(sheet.headings[index]) for index in columns.values()}
+    rows = {
+        number: cells
+        for number, cells in sheet.rows.items()
+        if not re.fullmatch(_TOTALS, cells[class_index])
+        and not all(unit_named(cells[index].strip("()[]")) == unit for index, unit in units.items())
+    }
+    numbers = [_amount_and_unit(cells[index])[0] for cells in rows.values() for index in columns.values()]
     decimal_mark = decimal_mark_of(numbers, sheet.delimiter)
 
     defects, uninspected = [], []
@@ -128,23 +136,31 @@ def _unit_of(heading: str) -> str | None:
     return unit_named(heading.rpartition("_")[2])
 
 
+def _amount_and_unit(cell: str) -> tuple[str, str | None]:
+    """People type `7.1 m` even under a heading that gives the unit."""
+    amount = cell.rstrip(ascii_letters + '"')
+    unit = unit_named(cell[len(amount) :]) if amount != cell else None
+    return (amount.rstrip(), unit) if unit else (cell, None)
+
+
 def _measure_um(name: str, heading: str, cell: str, decimal_mark: str | None) -> int:
     if not cell:
         raise ValueError(f"{heading} is empty")
+    number, own_unit = _amount_and_unit(cell)
     try:
-        amount = parse_number(cell, decimal_mark)
+        amount = parse_number(number, decimal_mark)
     except ValueError as error:
         raise ValueError(f"{heading} {cell!r} {error}") from error
     # Places across are from a datum, which may lie on the cloth.
     if amount < 0 and name in ("along", "length", "width"):
         raise ValueError(f"{heading} {cell!r} is negative")
-    return to_um(amount, _unit_of(heading) or "")
+    return to_um(amount, own_unit or _unit_of(heading) or "")
 
 
 def _defect(class_cell: str, measures_um: Mapping[str, int], roll_width_um: int) -> Defect:
     if not class_cell:
         raise ValueError("class is empty, and a hole scores more than other defects")
-    class_cell = " ".join(class_cell.split())
+    class_cell = " ".join(normalize("NFC", class_cell).split())
     if re.search(r"[\x00-\x1f]", class_cell):
         raise ValueError(f"class {class_cell!r} has a control character in it")
     get = measures_um.get

@@ -36,6 +36,8 @@ def read(tmp_path, text):
         pytest.param(
             "Roll 7, class A\n\nClass\tAlong (M)\tLENGTH mm\n\t\t\n hole \t1.25\t1250.5\n", id="titled"
         ),
+        pytest.param(HEADER + ",(m),mm\nhole,1.25 m,125.05cm", id="units-typed-too"),
+        pytest.param(HEADER + "hole,\uff11\uff0e\uff12\uff15,১২৫০.৫", id="other-digits"),
         pytest.param("note,length_cm,class,along_mm,width_in\nseen,125.05,hole,1250", id="other-columns"),
     ],
 )
