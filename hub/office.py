@@ -15,13 +15,14 @@ from protocol.keys import KeyPair
 from protocol.recipe import Recipe, Sensitivity
 from protocol.roll.profile import Profile
 from protocol.roll.summary import RollSummary
+from protocol.signing import Signer
 
 
 @dataclass(frozen=True)
 class Office:
     database: Database
     photos: Photos
-    keys: KeyPair
+    signer: Signer
 
     @classmethod
     @contextmanager
@@ -32,10 +33,14 @@ class Office:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"Cannot make the hub's folder {folder}: {error.strerror}.") from error
-        keys = KeyPair.load_or_create(folder / "hub.key")
-        with closing(Database(folder / "hub.sqlite")) as database:
+        signer = Signer(KeyPair.load_or_create(folder / "hub.key").secret)
+        with closing(Database(settings.database)) as database:
             database.migrate()
-            yield cls(database, Photos(folder / "photos"), keys)
+            yield cls(database, Photos(folder / "photos"), signer)
+
+    @property
+    def keys(self) -> KeyPair:
+        return self.signer.link_keys
 
     @property
     def public_key(self) -> str:

@@ -4,14 +4,35 @@ from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta
+from sqlalchemy import URL
 
+from hub.store import postgresql, sqlite
 from protocol.config import Settings
 
 
 class HubSettings(Settings, frozen=True):
-    # Holds all that the hub keeps.
+    # Holds all that the hub keeps, but for a PostgreSQL database.
     folder: Path
+    # Without it, the database is a SQLite file in the folder.
+    database_url: str | None = None
+
     # A port of `*` here, or of 0 below, lets the system pick one.
     nodes_address: str = "tcp://127.0.0.1:5560"
-    console_host: str = "127.0.0.1"
+    console_host: Annotated[str, Meta(min_length=1)] = "127.0.0.1"
     console_port: Annotated[int, Meta(ge=0, le=65_535)] = 8080
+    # PEM files. Without them, a console that is open to the network makes its own certificate.
+    console_certificate: Path | None = None
+    console_key: Path | None = None
+    # The names and addresses that people type to reach the console, for that certificate.
+    console_names: tuple[str, ...] = ()
+
+    # Photos go, oldest first, once any of these three is passed.
+    keep_photos_days: Annotated[float, Meta(gt=0)] = 365
+    photo_quota_gb: Annotated[float, Meta(gt=0, le=1e9)] = 50
+    keep_free_gb: Annotated[float, Meta(ge=0, le=1e9)] = 1
+
+    @property
+    def database(self) -> URL:
+        if self.database_url is None:
+            return sqlite.url_of(self.folder / "hub.sqlite")
+        return postgresql.url_of(self.database_url)

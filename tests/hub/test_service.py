@@ -4,7 +4,6 @@ import socket
 import subprocess
 import sys
 from contextlib import closing
-from pathlib import Path
 
 import httpx
 import psutil
@@ -17,13 +16,14 @@ from tests.hub.playing import PASSWORD, PlayedNode, batch
 from tests.protocol.roll.made import ended, segment, started
 from tests.waiting import eventually
 
-HUB = [Path(sys.executable).with_name("rollsight"), "hub"]
+HUB = [sys.executable, "-m", "rollsight", "hub"]
 
 
 @pytest.fixture
-def config(tmp_path):
+def config(tmp_path, database_url):
     path = tmp_path / "hub.toml"
-    path.write_text('folder = "hub"\nnodes_address = "tcp://127.0.0.1:*"\nconsole_port = 0')
+    database = f"database_url = '{database_url}'\n" if database_url else ""
+    path.write_text(f'folder = "hub"\nnodes_address = "tcp://127.0.0.1:*"\nconsole_port = 0\n{database}')
     return path
 
 
@@ -110,6 +110,7 @@ def test_a_killed_hub_takes_ingest_with_it_and_keeps_what_it_acknowledged(office
     assert hub.wait(30) == 0
 
 
+@pytest.mark.parametrize("backend", ["sqlite"])
 def test_a_hub_whose_ingest_dies_stops_and_says_so(start):
     hub, _, _ = start()
     [ingest] = [child for child in hub.children() if "--multiprocessing-fork" in child.cmdline()]
@@ -121,6 +122,7 @@ def test_a_hub_whose_ingest_dies_stops_and_says_so(start):
 @pytest.mark.parametrize(
     "setting", ["console_port = {}", 'console_port = 0\nnodes_address = "tcp://127.0.0.1:{}"']
 )
+@pytest.mark.parametrize("backend", ["sqlite"])
 def test_a_port_in_use_is_named(config, setting):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

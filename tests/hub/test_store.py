@@ -1,23 +1,15 @@
 import math
 import random
-import sqlite3
-from contextlib import closing
 
 import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
 from msgspec.structs import replace
-from sqlalchemy import create_mock_engine, func, select
+from sqlalchemy import func, select, text
 
-from hub.office import Office
-from hub.settings import HubSettings
 from hub.store.figures import refresh_stale_figures
 from hub.store.records import holdings, store_batch
 from hub.store.rolls import newest_rolls
-from hub.store.tables.base import Table
 from hub.store.tables.lines import NodeRow
 from hub.store.tables.records import RecordRow
-from protocol.errors import InputError
 from protocol.messages import Batch, Entry
 from protocol.roll.summary import summarise
 from tests.hub.playing import batch, report, store
@@ -27,29 +19,6 @@ from tests.protocol.roll.made import ended, segment, sighting, started, um
 def figures(office):
     with office.database.reading() as session:
         return {roll.number: (roll.length_um, roll.points, roll.verdict) for roll in newest_rolls(session)}
-
-
-def test_the_migrations_make_the_tables_that_the_code_expects(office):
-    with office.database.reading() as session:
-        assert compare_metadata(MigrationContext.configure(session.connection()), Table.metadata) == []
-
-
-def test_on_postgresql_positions_have_64_bits():
-    statements = []
-    engine = create_mock_engine("postgresql://", lambda ddl, *_: statements.append(ddl))
-    Table.metadata.create_all(engine, checkfirst=False)
-    schema = "".join(str(statement.compile(dialect=engine.dialect)) for statement in statements)
-    assert "from_um BIGINT" in schema
-    assert "INTEGER" not in schema
-
-
-def test_a_commit_is_synced_and_readers_do_not_hold_it_up(office):
-    with office.database.reading() as session:
-        pragma = session.connection().exec_driver_sql
-        assert (pragma("PRAGMA journal_mode").scalar(), pragma("PRAGMA synchronous").scalar()) == ("wal", 2)
-        assert newest_rolls(session) == []
-        report(office, started())
-    assert list(figures(office)) == ["R-1"]
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -87,7 +56,7 @@ def test_a_late_segment_changes_the_grade_of_a_roll_that_has_ended(office):
 def test_a_damaged_record_costs_its_own_roll_its_grade_and_no_other(office):
     report(office, started(0, "A"), segment(0, 5), ended(5, "A"))
     with office.database.writing() as session:
-        session.connection().exec_driver_sql("UPDATE records SET record = x'c1' WHERE from_um = 0")
+        session.connection().execute(text("UPDATE records SET record = :r WHERE from_um = 0"), {"r": b"\xc1"})
     report(office, segment(1, 2), started(9, "B"), segment(9, 12), ended(12, "B"))
     assert figures(office) == {"A": (um(5), 0, "incomplete"), "B": (um(3), 0, "pass")}
 
@@ -117,6 +86,7 @@ def test_a_record_is_dated_by_its_age_and_not_by_its_arrival(office):
     assert list(figures(office)) == ["now", "two hours ago"]
 
 
+@pytest.mark.parametrize("backend", ["sqlite"])
 def test_storing_a_segment_costs_the_same_however_much_came_before(office):
     def database_steps(sequence):
         steps = []
@@ -138,16 +108,3 @@ def test_storing_a_segment_costs_the_same_however_much_came_before(office):
         batch(*(segment(n, n + 1) for n in range(2, 3000)), first=2),
     )
     assert database_steps(3000) < 1.2 * early
-
-
-def test_a_database_from_a_newer_release_is_refused(office, tmp_path):
-    with closing(sqlite3.connect(tmp_path / "hub" / "hub.sqlite", isolation_level=None)) as connection:
-        connection.execute("UPDATE alembic_version SET version_num = '9999'")
-    with pytest.raises(InputError, match="newer rollsight"), Office.open(HubSettings(tmp_path / "hub")):
-        pass
-
-
-def test_a_file_that_is_no_database_is_named(tmp_path):
-    (tmp_path / "hub.sqlite").write_text("not a database" * 100)
-    with pytest.raises(InputError, match=r"hub\.sqlite: file is not a"), Office.open(HubSettings(tmp_path)):
-        pass

@@ -37,6 +37,16 @@ class Packed(TypeDecorator[Any]):
         return None if value is None else self._decoder.decode(value)
 
 
+class AnyText(TypeDecorator[str]):
+    """PostgreSQL refuses NUL in text, and one stray byte in a roll's number must not cost the roll."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and value.replace("\0", "\N{REPLACEMENT CHARACTER}")
+
+
 class Table(DeclarativeBase):
     # Named constraints, so that a later migration can drop one on any database.
     metadata = MetaData(
@@ -51,5 +61,5 @@ class Table(DeclarativeBase):
     type_annotation_map = {  # noqa: RUF012
         int: BigInteger().with_variant(Integer(), "sqlite"),
         float: Double(),
-        str: Text(),
+        str: AnyText(),
     }
