@@ -9,6 +9,8 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import onnxruntime
 
+__all__ = ["Session", "onnxruntime"]
+
 
 class Session:
     """One model. A call uses only the caller's thread, and several threads may call at once."""

@@ -1,0 +1,1 @@
+"""TensorRT, run by a child process. `device.py` is the way in."""
