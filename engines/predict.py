@@ -6,6 +6,7 @@ from engines.arrays import Image
 from engines.bundle import Engine
 from engines.models.detector.infer import Detection, DetectorError
 from engines.references import prove, prove_detector
+from engines.runtimes.device import DeviceError
 from engines.vision.cascade import USUAL_MM_PER_PX, FirstStage, Outcome, SecondStage
 from engines.vision.health import UnfitFrameError, check_not_blank
 from engines.vision.survey import grey_of
@@ -36,7 +37,7 @@ class Predictor:
         mm_per_px: float | None = None,
         min_score: float | None = None,
     ) -> None:
-        prove(engine)
+        engine = prove(engine)
         self._min_score = min_score
         if screener := engine.manifest.screener:
             self._first = FirstStage(engine, sensitivity, mm_per_px or screener.mm_per_px or USUAL_MM_PER_PX)
@@ -46,7 +47,7 @@ class Predictor:
     def predict(self, image: Image) -> Prediction:
         try:
             return self._detect(image) if self._detector else self._cascade(image)
-        except (DetectorError, UnfitFrameError) as error:
+        except (DetectorError, DeviceError, UnfitFrameError) as error:
             return Prediction(None, uninspected_reason=str(error))
 
     def _detect(self, image: Image) -> Prediction:

@@ -1,26 +1,33 @@
 """An engine carries two pictures and its answers on them. A device must give the same to use it."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import cv2
 import numpy as np
 
 from engines.arrays import Image
 from engines.bundle import Engine
-from engines.models.detector.infer import Detector
+from engines.models.detector.infer import Detector, DetectorError
 from engines.models.second_look.infer import SecondLook
 from engines.models.second_look.weights import read_weights
+from engines.runtimes.device import Device, DeviceError
 from engines.vision.light import grain_of
 from engines.vision.scorer import SCREENER_NAME
 from engines.vision.tiles import score_in_tiles
 from protocol.errors import InputError
 from protocol.geometry import PixelBox
 
+log = logging.getLogger(__name__)
+
 SIDE_PX = 128
 _NAMES = ("references/good.png", "references/flawed.png")
 _WINDOW = PixelBox(32, 32, 96, 96)
 # Of the answer's size, or of 1 if that is more. Half precision stays within it.
 _TOLERANCE = 0.03
+
+_Stage = TypeVar("_Stage")
 
 
 def _pictures(engine: Engine) -> list[Image]:
@@ -96,21 +103,45 @@ def _compare(engine: Engine, stage: str, answers: Sequence[float]) -> None:
         )
 
 
-def prove(engine: Engine) -> None:
-    """Checks stage 1, and that stage 2 will have its weights. Its models prove themselves as they load."""
-    if engine.manifest.screener:
-        _compare(engine, "screener", _screener_answers(engine))
+def _fastest_proven(
+    engine: Engine,
+    stage: str,
+    load: Callable[[Engine], _Stage],
+    answers: Callable[[Engine, _Stage], list[float]],
+) -> _Stage:
+    """The stage, loaded in the device's fastest precision that gives its reference answers."""
+
+    def proven_on(device: Device) -> _Stage:
+        try:
+            loaded = load(engine.on(device))
+            _compare(engine, stage, answers(engine, loaded))
+        except (DeviceError, DetectorError) as error:
+            raise InputError(
+                f"The {stage} of engine {engine.id[:12]} does not run with {device.name}: {error}."
+            ) from error
+        return loaded
+
+    *reduced, exact = engine.device.precisions()
+    for device in reduced:
+        try:
+            return proven_on(device)
+        except InputError as error:
+            log.warning("%s is not used. %s", device.name, error)
+    return proven_on(exact)
+
+
+def prove(engine: Engine) -> Engine:
+    """The engine as stage 1 is to run it. Stage 2's models prove themselves as they load."""
     if engine.manifest.second_look:
         read_weights(engine.manifest.second_look.weights_sha256)
+    if engine.manifest.screener is None:
+        return engine
+    return _fastest_proven(engine, "screener", lambda placed: placed, lambda _, on: _screener_answers(on))
 
 
 def prove_second_look(engine: Engine) -> SecondLook:
-    second_look = SecondLook(engine)
-    _compare(engine, "second look", _second_look_answers(engine, second_look))
-    return second_look
+    return _fastest_proven(engine, "second look", SecondLook, _second_look_answers)
 
 
 def prove_detector(engine: Engine) -> Detector:
-    detector = Detector(engine)
-    _compare(engine, "detector", _detector_answers(engine, detector))
-    return detector
+    return _fastest_proven(engine, "detector", Detector, _detector_answers)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from engines.bundle import Engine
 from engines.references import prove
+from engines.runtimes.device import Device
 from hub.reports.text import describe_defects, describe_grade
 from node.sources import open_files
 from node.standalone import InspectedRoll, inspect_roll
@@ -24,6 +25,7 @@ def run_inspection(
     sensitivity: Sensitivity,
     profile: Profile,
     out: Path | None,
+    device: Device,
     *,
     as_json: bool,
 ) -> None:
@@ -36,7 +38,7 @@ def run_inspection(
         )
     else:
         engine = Engine.load(engine_path)
-        prove(engine)
+    engine = prove(engine.on(device))
     recipe = Recipe(engine_path.stem if engine_path else "self-taught", 1, engine.id, sensitivity, profile)
     with tempfile.TemporaryDirectory(prefix="rollsight-photos-") as folder:
         photos = Path(folder)
@@ -53,10 +55,11 @@ def run_inspection(
             "frames": roll.frames,
             "megapixels": round(roll.megapixels, 3),
             "seconds": round(roll.seconds, 4),
+            "device": engine.device.name,
         }
         print(json.dumps(effort | summary_json(summary)))
     else:
-        print(*_in_words(roll, summary), sep="\n")
+        print(*_in_words(roll, summary, engine.device), sep="\n")
 
 
 def _check_can_write(out: Path) -> None:
@@ -81,12 +84,13 @@ def _show_progress(metres: float | None) -> None:
         )
 
 
-def _in_words(roll: InspectedRoll, summary: RollSummary) -> list[str]:
+def _in_words(roll: InspectedRoll, summary: RollSummary, device: Device) -> list[str]:
     scale = roll.started.recipe.profile.scale
     width = f" by {scale.across(summary.width_um)}" if summary.width_um else ""
     return [
         f"{roll.started.number}: {scale.along(summary.length_um)}{width}",
         f"Frames: {roll.frames} in {roll.seconds:.1f} s, at {roll.megapixels / roll.seconds:.0f} Mpx/s",
+        f"Device: {device.name}",
         f"Defects: {len(summary.defects)}",
         *describe_defects(summary.defects, summary.grade, scale),
         f"Uninspected stretches: {len(summary.uninspected)}",

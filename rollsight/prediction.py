@@ -12,6 +12,7 @@ import numpy as np
 
 from engines.bundle import Engine
 from engines.predict import Prediction, Predictor
+from engines.runtimes.device import Device
 from engines.vision.images import ImageError, list_images, read_image
 from protocol.errors import InputError
 from protocol.recipe import Sensitivity
@@ -78,8 +79,9 @@ def run_prediction(
     mm_per_px: float | None,
     min_score: float | None,
     masks_folder: Path | None,
+    device: Device,
 ) -> None:
-    engine, paths = Engine.load(engine_path), _image_paths(given)
+    engine, paths = Engine.load(engine_path).on(device), _image_paths(given)
     if masks_folder:
         _prepare_masks_folder(masks_folder, paths)
     predictor = Predictor(engine, sensitivity, mm_per_px, min_score)

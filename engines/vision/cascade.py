@@ -13,6 +13,7 @@ import numpy as np
 from engines.arrays import Image
 from engines.bundle import Engine
 from engines.references import prove_detector, prove_second_look
+from engines.runtimes.device import DeviceError
 from engines.vision.health import UnfitFrameError
 from engines.vision.regions import Crop, Region, cut_region, is_clear_of_selvedge, peaks_above
 from engines.vision.scorer import Scorer
@@ -91,8 +92,8 @@ class FirstStage:
     def screen(self, image: Image) -> Screened:
         try:
             scored = self._scorer.score(image)
-        except UnfitFrameError as unfit:
-            return Screened(str(unfit))
+        except (UnfitFrameError, DeviceError) as error:
+            return Screened(str(error))
         zoom, edges = self._scorer.zoom, scored.cloth.edges
         peaks = [
             peak
@@ -146,8 +147,16 @@ class SecondStage:
 
     def __init__(self, engine: Engine, min_score: float | None = None) -> None:
         self._has_detector, self._min_score = engine.manifest.detector is not None, min_score
+        self._has_second_look = engine.manifest.second_look is not None
         self._second_look = _once(partial(prove_second_look, engine))
         self._detector = _once(partial(prove_detector, engine))
+
+    def load(self) -> None:
+        """Loads and proves now every model that the engine has."""
+        if self._has_second_look:
+            self._second_look()
+        if self._has_detector:
+            self._detector()
 
     def examine(self, crops: Sequence[Crop]) -> list[Finding]:
         doubtful = [(crop.pixels, crop.focus) for crop in crops if crop.least_oddness is not None]

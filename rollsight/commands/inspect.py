@@ -5,8 +5,17 @@ from typing import Annotated
 
 import typer
 
+from engines.runtimes.choice import open_device
 from protocol.recipe import Sensitivity
-from rollsight.commands.options import DEFAULT, MM_PER_PX, FalseAlarms, SecondLookPercent, SmallestFlawMm
+from rollsight.commands.options import (
+    DEFAULT,
+    MM_PER_PX,
+    DeviceOption,
+    FalseAlarms,
+    SecondLookPercent,
+    SmallestFlawMm,
+    TensorRtPython,
+)
 
 
 def inspect(
@@ -23,6 +32,8 @@ def inspect(
     profile: Annotated[Path | None, typer.Option(metavar="FILE", help="The buyer's grading rules.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write the map, JSON and CSV here.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    device: DeviceOption = "cpu",
+    tensorrt_python: TensorRtPython = None,
 ) -> None:
     """Inspects one roll and grades it."""
     from protocol.roll.profile import Profile, load_profile
@@ -30,4 +41,5 @@ def inspect(
 
     sensitivity = Sensitivity(false_alarms, smallest_flaw_mm, second_look)
     rules = load_profile(profile) if profile else Profile()
-    run_inspection(source, engine, mm_per_px, sensitivity, rules, out, as_json=as_json)
+    with open_device(device, tensorrt_python) as opened:
+        run_inspection(source, engine, mm_per_px, sensitivity, rules, out, opened, as_json=as_json)

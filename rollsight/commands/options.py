@@ -1,10 +1,12 @@
 """Options that several commands share."""
 
 import math
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from engines.runtimes.choice import DeviceKind
 from protocol.recipe import Sensitivity
 
 DEFAULT = Sensitivity()
@@ -26,4 +28,13 @@ SecondLookPercent = Annotated[
 ]
 SmallestFlawMm = Annotated[
     float, typer.Option(min=0, max=1_000, callback=a_number, help="Smaller flaws do not count.")
+]
+DeviceOption = Annotated[
+    DeviceKind, typer.Option(help="Where the models run. It never falls back to the CPU.")
+]
+TensorRtPython = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE", help="The Python that has TensorRT: by default JetPack's, or else this one."
+    ),
 ]

@@ -5,13 +5,16 @@ from typing import Annotated
 
 import typer
 
+from engines.runtimes.choice import open_device
 from protocol.recipe import Sensitivity
 from rollsight.commands.options import (
     DEFAULT,
     MM_PER_PX,
+    DeviceOption,
     FalseAlarms,
     SecondLookPercent,
     SmallestFlawMm,
+    TensorRtPython,
     a_number,
 )
 
@@ -31,6 +34,8 @@ def predict(
     false_alarms: FalseAlarms = DEFAULT.false_alarms_per_100_m2,
     smallest_flaw_mm: SmallestFlawMm = DEFAULT.smallest_flaw_mm,
     mm_per_px: Annotated[float | None, MM_PER_PX] = None,
+    device: DeviceOption = "cpu",
+    tensorrt_python: TensorRtPython = None,
 ) -> None:
     """Judges single images, and prints a JSON line for each.
 
@@ -39,4 +44,5 @@ def predict(
     from rollsight.prediction import run_prediction
 
     sensitivity = Sensitivity(false_alarms, smallest_flaw_mm, second_look)
-    run_prediction(engine, images, sensitivity, mm_per_px, min_score, masks)
+    with open_device(device, tensorrt_python) as opened:
+        run_prediction(engine, images, sensitivity, mm_per_px, min_score, masks, opened)
