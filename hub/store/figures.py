@@ -1,53 +1,112 @@
-"""Keeps the figures that lists show in step with the records. Ingest only marks a roll as stale."""
+"""Keeps what lists and trends show in step with records and reviews. Ingest only marks a roll as stale."""
 
 import logging
 import time
-from typing import Any
+from collections import Counter
+from dataclasses import replace
 
-from sqlalchemy import case, update
+from msgspec.structs import astuple
+from sqlalchemy import delete, insert, select
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
+from hub.review.view import RollView, digest_of, view_of
 from hub.store.database import Database
-from hub.store.rolls import STARTED_ROLLS, summary_of
-from hub.store.tables.rolls import RollRow
+from hub.store.rolls import STARTED_ROLLS, segments_of
+from hub.store.tables.grading import ShipmentRow, ShippedRollRow
+from hub.store.tables.rolls import ClassTotalRow, DefectRow, FindingsRow, RollRow
+from protocol.geometry import UM_PER_MM
+from protocol.roll.findings import Findings, find
 
 log = logging.getLogger(__name__)
 
 ROLLS_PER_ROUND = 20
+# Databases limit the values in one statement.
+IDS_PER_DELETE = 1_000
+
+_DEFECT_COLUMNS = ("flaw_id", "flaw_class", "points", "along_um", "across_um", "length_um", "width_um")
 
 
 def refresh_stale_figures(database: Database) -> None:
     """One round, of the rolls that have waited longest."""
     stale = STARTED_ROLLS.where(RollRow.stale_since.is_not(None)).order_by(RollRow.stale_since)
-    changes = []
     with database.reading() as session:
-        for roll in session.scalars(stale.limit(ROLLS_PER_ROUND)).all():
-            # A record that comes while we work leaves the roll stale, at the back of the queue.
-            stale_since = case((RollRow.revision != roll.revision, time.time()))
-            figures = _figures(session, roll)
-            changes.append(update(RollRow).filter_by(id=roll.id).values(stale_since=stale_since, **figures))
-    if changes:
-        with database.writing() as session:
-            for change in changes:
-                session.execute(change)
+        roll_ids = session.scalars(stale.with_only_columns(RollRow.id).limit(ROLLS_PER_ROUND)).all()
+    for roll_id in roll_ids:
+        refresh_figures(database, roll_id)
 
 
-def _figures(session: Session, roll: RollRow) -> dict[str, Any]:
+def refresh_figures(database: Database, roll_id: int) -> None:
+    """Reads the segments, which is the slow part, without holding up any writer."""
+    with database.reading() as session:
+        roll, kept = session.get_one(RollRow, roll_id), session.get(FindingsRow, roll_id)
+        revision = roll.revision
+        findings = None if kept and kept.revision == revision else _findings(session, roll)
+    with database.writing() as session:
+        roll = session.get_one(RollRow, roll_id)
+        # Held here, so that the session does not forget it and decode it again.
+        kept = session.get(FindingsRow, roll_id) or FindingsRow(roll_id=roll_id, revision=-1)
+        if findings and kept.revision < revision:
+            kept.revision, kept.digest, kept.findings = revision, digest_of(findings), findings
+            session.add(kept)
+        store_figures(session, roll)
+        # A record that came while we worked leaves the roll stale, at the back of the queue.
+        roll.stale_since = None if kept.revision == roll.revision else time.time()
+
+
+def store_figures(session: Session, roll: RollRow) -> RollView:
+    """Call it in the transaction that changes a roll's reviews, details, profile or sign-off."""
+    view = view_of(session, roll, may_lag=True)
+    grade = view.grade
+    roll.article = view.details.article
+    roll.search_text = "\n".join(astuple(view.details)).casefold()
+    roll.length_um, roll.uninspected_um = view.summary.length_um, view.summary.uninspected_um
+    roll.area_mm2 = grade.area_um2 // UM_PER_MM**2
+    roll.points, roll.verdict = grade.points, grade.verdict
+    roll.defect_count = len(view.defects)
+    roll.unreviewed_count = sum(flaw.status == "unreviewed" for flaw in view.defects)
+    roll.at_stake = bool(view.decisive)
+    shipping = select(ShipmentRow.profile).join(ShippedRollRow).where(ShippedRollRow.number == roll.number)
+    profile = session.scalar(shipping)
+    roll.shipment_grade = profile and replace(view.under(profile).grade, awards=())
+    _store_defects(session, view)
+    return view
+
+
+def _findings(session: Session, roll: RollRow) -> Findings:
+    assert roll.started is not None
     try:
-        summary = summary_of(session, roll)
+        return find(roll.started, roll.ended, segments_of(session, roll))
     except OperationalError:
         raise
     except Exception:
         # One roll must neither stop the hub at every start, nor keep a grade that it had before.
-        log.exception("Cannot grade roll %s", roll.number)
-        return {"verdict": "incomplete", "points_per_100": None}
-    grade = summary.grade
-    return {
-        "length_um": summary.length_um,
-        "uninspected_um": summary.uninspected_um,
-        "defect_count": len(summary.defects),
-        "points": grade.points,
-        "points_per_100": grade.per_100(summary.scale),
-        "verdict": grade.verdict,
+        log.exception("Cannot read the results of roll %s, so it counts as uninspected", roll.number)
+        return find(roll.started, roll.ended, ())
+
+
+def _store_defects(session: Session, view: RollView) -> None:
+    """Writes only what changed, which on a long roll is little."""
+    wanted = {
+        (flaw.id, flaw.flaw_class, award.points, *astuple(flaw.place))
+        for flaw, award in zip(view.defects, view.grade.awards, strict=True)
     }
+    columns = (getattr(DefectRow, name) for name in _DEFECT_COLUMNS)
+    connection = session.connection()
+    held = set(map(tuple, connection.execute(select(*columns).where(DefectRow.roll_id == view.id)).all()))
+    if held == wanted:
+        return
+    gone = [flaw_id for flaw_id, *_ in held - wanted]
+    for first in range(0, len(gone), IDS_PER_DELETE):
+        some = DefectRow.flaw_id.in_(gone[first : first + IDS_PER_DELETE])
+        connection.execute(delete(DefectRow).where(DefectRow.roll_id == view.id, some))
+    if new := [dict(zip(_DEFECT_COLUMNS, row, strict=True), roll_id=view.id) for row in wanted - held]:
+        connection.execute(insert(DefectRow), new)
+
+    counts, points = Counter[str](), Counter[str]()
+    for _, name, scored, *_ in wanted:
+        counts[name] += 1
+        points[name] += scored
+    connection.execute(delete(ClassTotalRow).filter_by(roll_id=view.id))
+    if totals := [{"flaw_class": name, "defects": counts[name], "points": points[name]} for name in counts]:
+        connection.execute(insert(ClassTotalRow).values(roll_id=view.id), totals)

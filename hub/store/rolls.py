@@ -1,8 +1,9 @@
 """Reading rolls: a page of their figures, or one in full."""
 
+import time
 from collections.abc import Sequence
 
-from sqlalchemy import select, tuple_
+from sqlalchemy import ColumnElement, select, tuple_, update
 from sqlalchemy.orm import Session
 
 from hub.store.checks import LONGEST_SEGMENT_UM
@@ -30,8 +31,20 @@ def newest_rolls(
     return session.scalars(query).all()
 
 
+def mark_stale(session: Session, *which: ColumnElement[bool]) -> None:
+    """Has the figures job grade these rolls again."""
+    change = update(RollRow).where(*which, RollRow.stale_since.is_(None)).values(stale_since=time.time())
+    session.execute(change, execution_options={"synchronize_session": False})
+
+
 def summary_of(session: Session, roll: RollRow) -> RollSummary:
-    """Derived afresh from the roll's segments."""
+    """The machine's own, derived afresh. People should see `hub.review.view.view_of` instead."""
+    assert roll.started is not None
+    return summarise(roll.started, roll.ended, segments_of(session, roll))
+
+
+def segments_of(session: Session, roll: RollRow) -> list[Segment]:
+    """In the order that they were made, with a few from either side of the roll."""
     started = roll.started
     assert started is not None
     begins = tuple_(RecordRow.epoch, RecordRow.from_um)
@@ -46,4 +59,4 @@ def summary_of(session: Session, roll: RollRow) -> RollSummary:
         )
         .order_by(RecordRow.sequence, RecordRow.id)
     )
-    return summarise(started, roll.ended, (record for record in records if isinstance(record, Segment)))
+    return [record for record in records if isinstance(record, Segment)]

@@ -14,6 +14,7 @@ from protocol.roll.grading import Cloth, Grade
 from protocol.roll.joining import Defect
 from protocol.roll.marks import lay_out
 from protocol.roll.points import class_name
+from protocol.roll.profile import Profile
 from protocol.roll.review import Flaw, Origin
 from protocol.roll.summary import RollSummary, summarise_layout
 
@@ -31,6 +32,18 @@ class Findings:
     # The machine's defects, and the strongest regions that it rejected.
     flaws: tuple[Flaw, ...]
     # Before any review, by the recipe's profile. It has no awards.
+    grade: Grade
+
+
+@dataclass(frozen=True)
+class Graded:
+    """Findings as people have left them, and their grade. A sign-off stores this whole."""
+
+    findings: Findings
+    profile: Profile
+    # None for the recipe's own.
+    profile_name: str | None
+    # Its awards are for the flaws that stand, in their order.
     grade: Grade
 
 
@@ -103,7 +116,8 @@ def _shades(segments: Sequence[Segment], step_um: int) -> dict[str, list[tuple[i
     levels: dict[tuple[str, int], list[float]] = defaultdict(list)
     for segment in segments:
         # The grey of a dark or glaring picture is not the cloth's.
-        if segment.shade is not None and 0 <= segment.shade <= 255 and segment.uninspected_reason is None:
+        shows_the_cloth = segment.uninspected_reason is None and segment.to_um > segment.from_um
+        if shows_the_cloth and segment.shade is not None and 0 <= segment.shade <= 255:
             levels[segment.camera, segment.from_um // step_um].append(segment.shade)
     shades = defaultdict(list)
     for (camera, step), own in sorted(levels.items()):

@@ -1,20 +1,21 @@
-"""Rolls, and the figures that lists show."""
+"""Rolls, and all that is derived from their records and reviews."""
 
-from sqlalchemy import (
-    ForeignKey,
-    Index,
-    UniqueConstraint,
-)
+from fractions import Fraction
+
+from sqlalchemy import ForeignKey, Index, UniqueConstraint, false
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from hub.store.tables.base import FAR, Packed, Table
 from hub.store.tables.lines import LineRow
+from protocol.geometry import UM_PER_MM
 from protocol.records import RollEnded, RollStarted
-from protocol.roll.units import METRIC, Scale
+from protocol.roll.findings import Findings
+from protocol.roll.grading import Grade
+from protocol.roll.units import Scale
 
 
 class RollRow(Table):
-    """A roll's marks, and the few figures that lists show. Either mark may arrive first."""
+    """One inspection: its marks, its details and the figures that lists show. Either mark may come first."""
 
     __tablename__ = "rolls"
     __table_args__ = (
@@ -22,6 +23,7 @@ class RollRow(Table):
         Index(None, "line_id", "start_epoch", "start_um"),
         Index(None, "line_id", "until_epoch", "until_um"),
         Index(None, "started_at", "id"),
+        Index(None, "signed_at", "at_stake", "started_at", "id"),
     )
 
     id: Mapped[int] = mapped_column(primary_key=True)
@@ -29,7 +31,8 @@ class RollRow(Table):
     uuid: Mapped[str]
     started: Mapped[RollStarted | None] = mapped_column(Packed(RollStarted))
     ended: Mapped[RollEnded | None] = mapped_column(Packed(RollEnded))
-    number: Mapped[str | None]
+    # Inspections with one number are of one roll.
+    number: Mapped[str | None] = mapped_column(index=True)
     started_at: Mapped[float | None]
     start_epoch: Mapped[int | None]
     start_um: Mapped[int | None]
@@ -37,17 +40,37 @@ class RollRow(Table):
     until_epoch: Mapped[int] = mapped_column(default=FAR)
     until_um: Mapped[int] = mapped_column(default=FAR)
 
+    # Empty until the figures job fills it in from the recipe.
+    article: Mapped[str] = mapped_column(server_default="")
+    colourway: Mapped[str] = mapped_column(server_default="")
+    order_number: Mapped[str] = mapped_column(server_default="")
+    lot: Mapped[str] = mapped_column(server_default="")
+    loom: Mapped[str] = mapped_column(server_default="")
+    stage: Mapped[str] = mapped_column(server_default="")
+    # The details in one letter case. SQLite can ignore case only in ASCII.
+    search_text: Mapped[str] = mapped_column(server_default="")
+    # The buyer's profile that grades it. None for its recipe's own.
+    profile_id: Mapped[int | None] = mapped_column(ForeignKey("profiles.id"), index=True)
+    # Both None while its grade is provisional.
+    signed_at: Mapped[float | None]
+    signed_by: Mapped[str | None]
+
     # Goes up whenever a record touches the roll.
     revision: Mapped[int] = mapped_column(default=0)
-    # Since when the figures below have been behind the records; None while they are up to date.
+    # Since when the figures below have been behind; None while they are up to date.
     stale_since: Mapped[float | None] = mapped_column(index=True)
     length_um: Mapped[int] = mapped_column(default=0)
     uninspected_um: Mapped[int] = mapped_column(default=0)
     defect_count: Mapped[int] = mapped_column(default=0)
     points: Mapped[int] = mapped_column(default=0)
-    # In the square units of the roll's own profile.
-    points_per_100: Mapped[float | None]
     verdict: Mapped[str] = mapped_column(default="incomplete")
+    # The inspected length times the width, in mm², since µm² would outgrow 64 bits in a sum.
+    area_mm2: Mapped[int] = mapped_column(server_default="0")
+    unreviewed_count: Mapped[int] = mapped_column(server_default="0")
+    # Reviewing it could change its verdict.
+    at_stake: Mapped[bool] = mapped_column(server_default=false())
+    # By the profile of the shipment that it is in.
+    shipment_grade: Mapped[Grade | None] = mapped_column(Packed(Grade))
 
     line: Mapped[LineRow] = relationship(lazy="joined")
 
@@ -56,6 +79,46 @@ class RollRow(Table):
         """It has no end mark, and no later roll has started."""
         return self.until_epoch == FAR
 
-    @property
-    def scale(self) -> Scale:
-        return self.started.recipe.profile.scale if self.started else METRIC
+    def per_100(self, scale: Scale) -> float | None:
+        """Points per 100 square metres or yards; None where no area was inspected."""
+        return scale.per_100(Fraction(self.points, self.area_mm2 * UM_PER_MM**2)) if self.area_mm2 else None
+
+
+class FindingsRow(Table):
+    """Apart from the roll's row, which ingest rewrites many times a second."""
+
+    __tablename__ = "findings"
+
+    roll_id: Mapped[int] = mapped_column(ForeignKey("rolls.id"), primary_key=True)
+    # The roll's revision when these were derived.
+    revision: Mapped[int]
+    digest: Mapped[str]
+    findings: Mapped[Findings] = mapped_column(Packed(Findings), deferred=True)
+
+
+class DefectRow(Table):
+    """A defect that stands after reviews. Along is from the roll's start, and across from the datum."""
+
+    __tablename__ = "defects"
+    __table_args__ = ({"sqlite_with_rowid": False},)
+
+    roll_id: Mapped[int] = mapped_column(ForeignKey("rolls.id"), primary_key=True)
+    flaw_id: Mapped[str] = mapped_column(primary_key=True)
+    flaw_class: Mapped[str]
+    points: Mapped[int]
+    along_um: Mapped[int]
+    across_um: Mapped[int]
+    length_um: Mapped[int]
+    width_um: Mapped[int]
+
+
+class ClassTotalRow(Table):
+    """A roll's rows of `defects`, added up for each class."""
+
+    __tablename__ = "class_totals"
+    __table_args__ = ({"sqlite_with_rowid": False},)
+
+    roll_id: Mapped[int] = mapped_column(ForeignKey("rolls.id"), primary_key=True)
+    flaw_class: Mapped[str] = mapped_column(primary_key=True)
+    defects: Mapped[int]
+    points: Mapped[int]

@@ -1,9 +1,8 @@
 """One roll: its page, its files and its photos."""
 
-from typing import Annotated
 from urllib.parse import quote
 
-from fastapi import APIRouter, Depends, HTTPException, Path, Request, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 from sqlalchemy.orm import Session
 
 from hub.lines import line_states
@@ -11,22 +10,12 @@ from hub.reports.defect_list import write_defect_list
 from hub.reports.folder import report_html, report_json
 from hub.reports.map_data import map_data
 from hub.roles import Role
-from hub.store.rolls import find_roll, summary_of
-from hub.store.tables.base import FAR
+from hub.store.rolls import summary_of
 from hub.store.tables.rolls import RollRow
 from hub.web.access import needs
-from hub.web.pages import Reading, TheOffice, page
+from hub.web.pages import Reading, Roll, TheOffice, page
 
 router = APIRouter(dependencies=[needs(Role.VIEWER)])
-
-
-def _roll(session: Reading, roll_id: Annotated[int, Path(ge=0, lt=FAR)]) -> RollRow:
-    if roll := find_roll(session, roll_id):
-        return roll
-    raise HTTPException(404, "There is no such roll.")
-
-
-Roll = Annotated[RollRow, Depends(_roll)]
 
 
 @router.get("/rolls/{roll_id}")
