@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 
 from hub.review.view import RollView, digest_of, view_of
 from hub.store.database import Database
+from hub.store.listeners import LISTENERS
 from hub.store.rolls import STARTED_ROLLS, segments_of
 from hub.store.tables.grading import ShipmentRow, ShippedRollRow
 from hub.store.tables.rolls import ClassTotalRow, DefectRow, FindingsRow, RollRow
@@ -70,6 +71,8 @@ def store_figures(session: Session, roll: RollRow) -> RollView:
     profile = session.scalar(shipping)
     roll.shipment_grade = profile and replace(view.under(profile).grade, awards=())
     _store_defects(session, view)
+    for listener in LISTENERS:
+        listener(session, roll, view)
     return view
 
 

@@ -75,7 +75,7 @@ def _key_in(cursor: str, kinds: Sequence[type]) -> tuple[Any, ...]:
             raise ValueError(cursor)
     except (ValueError, msgspec.DecodeError) as error:
         raise InputError(
-            "`after` is not from a page of this list. Start again from its first page."
+            "`after` is not from a page of this list. Start from its first page."
         ) from error
     return key
 

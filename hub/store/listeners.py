@@ -1,0 +1,11 @@
+"""Who hears of each change to a roll's figures: new results, a review, a sign-off or a reopening."""
+
+from collections.abc import Callable
+
+from sqlalchemy.orm import Session
+
+from hub.review.view import RollView
+from hub.store.tables.rolls import RollRow
+
+# Called in the transaction that makes the change, once the roll's row and its defects are up to date.
+LISTENERS: tuple[Callable[[Session, RollRow, RollView], None], ...] = ()
