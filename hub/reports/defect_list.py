@@ -3,7 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
 from pathlib import Path
 from string import ascii_letters
 from unicodedata import normalize
@@ -16,7 +17,7 @@ from protocol.roll.coverage import Stretch
 from protocol.roll.grading import Cloth
 from protocol.roll.joining import Defect
 from protocol.roll.summary import RollSummary
-from protocol.roll.units import UM_PER, to_um, unit_named
+from protocol.roll.units import UM_PER, Scale, to_um, unit_named
 
 # A row of this class is a stretch and no defect. Without such rows, missed cloth would read as clean.
 UNINSPECTED = "uninspected"
@@ -29,33 +30,45 @@ _FORMULA = r"\s*[=+\-@]"
 # Tells Excel that the file is UTF-8.
 _BOM = "\ufeff"
 
+Cell = str | int | Decimal | None
+
 
 def write_defect_list(summary: RollSummary) -> str:
-    """In the units of the roll's profile, to the micrometre, so that it grades the same when read back."""
-    units = dict.fromkeys(_MEASURES, summary.scale.short_unit) | {"along": summary.scale.long_unit}
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(["class", *(f"{name}_{unit}" for name, unit in units.items()), "points", "note"])
+    return as_csv(defect_table(summary, summary.scale))
 
-    def write(name: str, measures_um: tuple[int, ...], points: int | str, note: str) -> None:
+
+def defect_table(summary: RollSummary, scale: Scale) -> list[Sequence[Cell]]:
+    """With its header. Measures are to the micrometre, so that it grades the same when read back."""
+    units = dict.fromkeys(_MEASURES, scale.short_unit) | {"along": scale.long_unit}
+    table: list[Sequence[Cell]] = [
+        ["class", *(f"{name}_{unit}" for name, unit in units.items()), "points", "note"]
+    ]
+
+    def add(name: str, measures_um: tuple[int, ...], points: int | None, note: str) -> None:
         cells = [_number(um, unit) for um, unit in zip(measures_um, units.values(), strict=False)]
-        writer.writerow([_as_text(name), *cells, *[""] * (len(units) - len(cells)), points, _as_text(note)])
+        table.append([name, *cells, *[None] * (len(units) - len(cells)), points, note])
 
     for defect, award in zip(summary.defects, summary.grade.awards, strict=True):
         box = defect.place
         measures_um = (box.along_um, box.length_um, box.width_um, box.across_um, *(defect.edges_um or ()))
-        write(defect.flaw_class, measures_um, award.points, award.note)
+        add(defect.flaw_class, measures_um, award.points, award.note)
     for stretch in summary.uninspected:
-        write(UNINSPECTED, (stretch.from_um, stretch.to_um - stretch.from_um), "", stretch.description)
+        add(UNINSPECTED, (stretch.from_um, stretch.to_um - stretch.from_um), None, stretch.description)
+    return table
+
+
+def as_csv(table: Iterable[Sequence[Cell]]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_never_a_formula, row) for row in table)
     return _BOM + text.getvalue()
 
 
-def _number(length_um: int, unit: str) -> str:
-    return f"{length_um / UM_PER[unit]:.7f}".rstrip("0").rstrip(".")
+def _number(length_um: int, unit: str) -> Decimal:
+    return Decimal(f"{length_um / UM_PER[unit]:.7f}".rstrip("0").rstrip("."))
 
 
-def _as_text(cell: str) -> str:
-    return f"'{cell}" if re.match(_FORMULA, cell) else cell
+def _never_a_formula(cell: Cell) -> Cell:
+    return f"'{cell}" if isinstance(cell, str) and re.match(_FORMULA, cell) else cell
 
 
 def read_defect_list(path: Path, length_um: int, width_um: int) -> tuple[list[Defect], Cloth]:

@@ -23,6 +23,10 @@ def describe_defects(defects: Sequence[Defect], grade: Grade, scale: Scale) -> l
     ]
 
 
+def class_text(flaw_class: str) -> str:
+    return flaw_class.replace("_", " ")
+
+
 def points_text(points: int) -> str:
     return "1 point" if points == 1 else f"{points} points"
 

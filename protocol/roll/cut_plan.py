@@ -15,7 +15,7 @@ from protocol.errors import InputError
 from protocol.roll.grading import Cloth, Grade, grade_roll
 from protocol.roll.joining import Defect
 from protocol.roll.points import is_running
-from protocol.roll.profile import Profile, length_um
+from protocol.roll.profile import length_um
 from protocol.roll.spans import Span, Spans
 from protocol.roll.summary import RollSummary
 
@@ -60,12 +60,9 @@ class CutPlan:
         return max(len(self.pieces) - 1, 0)
 
 
-def plan_cuts(roll: RollSummary, profile: Profile, least_piece_um: int, most_joins: int) -> CutPlan:
-    """Of equally long plans, gives the one with the fewest joins, and then the fewest points.
-
-    `profile` is the one that the roll's grade was worked out with.
-    """
-    scale = profile.scale
+def plan_cuts(roll: RollSummary, least_piece_um: int, most_joins: int) -> CutPlan:
+    """Of equally long plans, gives the one with the fewest joins, and then the fewest points."""
+    profile, scale = roll.profile, roll.scale
     if not 0 <= most_joins <= MOST_JOINS:
         raise InputError(f"A cut plan allows 0 to {MOST_JOINS} joins, not {most_joins}.")
     if roll.length_um > MOST_UNITS * scale.long_um:
@@ -73,7 +70,7 @@ def plan_cuts(roll: RollSummary, profile: Profile, least_piece_um: int, most_joi
     if not roll.has_ended:
         raise InputError("The roll has not ended, so it has no cut plan yet.")
 
-    units = _Units(roll, profile)
+    units = _Units(roll)
     # What flawless cloth of this width would be refused for, no cut can mend.
     why_none = grade_roll((), Cloth(scale.long_um, roll.width_um), profile).reasons
     pieces = [] if why_none else _Search(units, max(least_piece_um, 1), most_joins + 1).best_pieces()
@@ -100,7 +97,8 @@ def _moved(roll: RollSummary, kept: Sequence[Span]) -> Iterator[Defect]:
 class _Units:
     """The roll by the metre or yard. Unit `i` lies between marks `i` and `i + 1`; the last may be short."""
 
-    def __init__(self, roll: RollSummary, profile: Profile) -> None:
+    def __init__(self, roll: RollSummary) -> None:
+        profile = roll.profile
         self._unit_um = profile.scale.long_um
         self.marks_um = [*range(0, roll.length_um, self._unit_um), roll.length_um]
         self.count = len(self.marks_um) - 1

@@ -13,7 +13,7 @@ from tests.protocol.roll.made import ended, roll, segment, sighting, started, um
 
 
 def plan(summary, least_m=1, joins=2):
-    return plan_cuts(summary, summary.started.recipe.profile, um(least_m), joins)
+    return plan_cuts(summary, um(least_m), joins)
 
 
 def kept_m(found):
@@ -34,7 +34,7 @@ def grade_when_joined(summary, pieces):
                 place = msgspec.structs.replace(defect.place, along_um=start_um - from_um + joined_um)
                 defects.append(replace(defect, place=place))
         joined_um += to_um - from_um
-    return grade_roll(defects, Cloth(joined_um, summary.width_um), summary.started.recipe.profile)
+    return grade_roll(defects, Cloth(joined_um, summary.width_um), summary.profile)
 
 
 def best_by_brute_force(summary, least_um, joins):
