@@ -32,7 +32,7 @@ class TensorRt:
     def busy_with(self) -> str | None:
         if self._plans.is_building:
             return "building a TensorRT plan, which takes minutes"
-        return "restarting the TensorRT runner" if self._supervisor.is_starting else None
+        return self._supervisor.busy_with
 
     def precisions(self) -> Sequence[Device]:
         has_fp16 = self._supervisor.platform["capability"] >= _FP16_FROM_CAPABILITY

@@ -14,12 +14,13 @@ from engines.arrays import Array
 from engines.runtimes.device import DeviceError
 from engines.runtimes.tensorrt.plans import Plans
 from engines.runtimes.tensorrt.process import Runner
-from engines.runtimes.tensorrt.profiles import Profile, covers, widened
+from engines.runtimes.tensorrt.profiles import Profile, covers, declared_inputs, widened
 from engines.runtimes.tensorrt.supervisor import START_PATIENCE_S, Supervisor
 
 log = logging.getLogger(__name__)
 
-RUN_PATIENCE_S = 20.0
+# Two of these fit in the time that a node's watchdog allows a frame.
+RUN_PATIENCE_S = 10.0
 # A stage proves itself on its reference pictures before any other, so these calls are on those.
 _REMEMBERED_CALLS = 2
 # Of an output's largest value, or of 1 if that is more.
@@ -42,15 +43,10 @@ class TensorRtModel:
         self._graph, self._fp16, self._supervisor, self._plans = graph, fp16, supervisor, plans
         self._sha256 = hashlib.sha256(graph).hexdigest()
         parsed = onnx.load_from_string(graph).graph
-        constants = {tensor.name for tensor in parsed.initializer}
-        inputs = [tensor for tensor in parsed.input if tensor.name not in constants]
-        for tensor in (*inputs, *parsed.output):
+        self._declared = declared_inputs(parsed)
+        for tensor in (*(each for each in parsed.input if each.name in self._declared), *parsed.output):
             if tensor.type.tensor_type.elem_type != onnx.TensorProto.FLOAT:
                 raise DeviceError(f"TensorRT is given only float32, which the graph's {tensor.name} is not")
-        self._declared = {
-            tensor.name: tuple(size.dim_value or None for size in tensor.type.tensor_type.shape.dim)
-            for tensor in inputs
-        }
         self._outputs = [tensor.name for tensor in parsed.output]
         self._plan: _Plan | None = None
         self._widening = threading.Lock()
@@ -96,11 +92,14 @@ class TensorRtModel:
         which = {"model": f"{self._sha256} {self._fp16}", "plan": str(plan.path)}
         shapes = [(name, tensor.shape) for name, tensor in zip(self._declared, inputs, strict=True)]
         request = {"action": "run", "inputs": shapes, "outputs": self._outputs, **which}
-        while not (reply := runner.ask(request, RUN_PATIENCE_S, *inputs))["loaded"]:
-            if not (
-                plan.path.exists() and runner.ask({"action": "load", **which}, START_PATIENCE_S)["loaded"]
-            ):
-                raise _UnloadableError(f"TensorRT cannot load the plan {plan.path}")
+        reply = runner.ask(request, RUN_PATIENCE_S, *inputs)
+        while not reply["loaded"]:
+            with self._supervisor.taking_long("loading a TensorRT plan"):
+                load = {"action": "load", **which}
+                if not (plan.path.exists() and runner.ask(load, START_PATIENCE_S)["loaded"]):
+                    raise _UnloadableError(f"TensorRT cannot load the plan {plan.path}")
+                # A plan's first run starts the libraries that it calls.
+                reply = runner.ask(request, START_PATIENCE_S, *inputs)
         return list(reply["tensors"])
 
 

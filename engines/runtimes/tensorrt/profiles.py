@@ -6,6 +6,8 @@ A build takes minutes on a small board, so a range is wide, grows only by doubli
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from onnx import GraphProto
+
 Shape = tuple[int, ...]
 # A graph's inputs, with None for each size that it leaves free.
 Declared = Mapping[str, tuple[int | None, ...]]
@@ -25,6 +27,15 @@ _SIDE_PX = (32, 256, 1024)
 _BATCH = (1, 4, 16)
 # A plan reserves memory for its largest shape, so pictures of any size come one at a time until shown more.
 _BATCH_OF_ANY_SIZE = (1, 1, 1)
+
+
+def declared_inputs(graph: GraphProto) -> Declared:
+    constants = {tensor.name for tensor in graph.initializer}
+    return {
+        tensor.name: tuple(size.dim_value or None for size in tensor.type.tensor_type.shape.dim)
+        for tensor in graph.input
+        if tensor.name not in constants
+    }
 
 
 def covers(profile: Profile, shapes: Mapping[str, Shape]) -> bool:

@@ -2,7 +2,8 @@
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -26,11 +27,20 @@ class Supervisor:
         # Threads wait here, not at a runner, whose death would cost them a try.
         self._turns = threading.Semaphore(LANES)
         self._closed = False
+        self._slow_jobs: list[str] = []
         self.platform = self._start()
 
     @property
-    def is_starting(self) -> bool:
-        return self._starting.locked()
+    def busy_with(self) -> str | None:
+        return next(iter(self._slow_jobs.copy()), None)
+
+    @contextmanager
+    def taking_long(self, job: str) -> Iterator[None]:
+        self._slow_jobs.append(job)
+        try:
+            yield
+        finally:
+            self._slow_jobs.remove(job)
 
     def attempt(self, work: Callable[[Runner], _Result]) -> _Result:
         with self._turns:
@@ -49,7 +59,8 @@ class Supervisor:
             if self._closed:
                 raise DeviceError("the device is closed")
             if not self._runner.is_alive:
-                self._start()
+                with self.taking_long("restarting the TensorRT runner"):
+                    self._start()
             return self._runner
 
     def _start(self) -> dict[str, Any]:
