@@ -18,19 +18,19 @@ from engines.models.second_look.dino import features_graph
 from engines.models.second_look.infer import BLOCKS, SIDE_PATCHES
 from engines.models.training import export_onnx
 from engines.runtimes.cpu import CPU
-from engines.runtimes.graph import OPSET
+from engines.runtimes.graph import OPSET, Graph
 from engines.runtimes.tensorrt import runner
 from engines.runtimes.tensorrt.half import in_half_precision
 from engines.runtimes.tensorrt.profiles import declared_inputs, widened
 from protocol.errors import InputError
 
-# The operators of TensorRT 8.2 that we have had use for. Check a new one in onnx-tensorrt's docs/operators.md.
+# The operators of TensorRT 8.2 that we may use. Look up another in onnx-tensorrt's docs/operators.md.
 TENSORRT_8_2 = """
     Abs Add AveragePool BatchNormalization Cast Clip Concat Constant ConstantOfShape Conv ConvTranspose
-    DepthToSpace Div Equal Erf Exp Expand Flatten Floor Gather Gemm GlobalAveragePool Greater Identity LeakyRelu
+    DepthToSpace Div Equal Erf Exp Expand Flatten Floor Gather Gemm GlobalAveragePool Greater Identity
     Less Log MatMul Max MaxPool Min Mul Neg Pad Pow Range ReduceL2 ReduceMax ReduceMean ReduceSum Relu Reshape
     Resize Shape Sigmoid Slice Softmax Softplus SpaceToDepth Split Sqrt Squeeze Sub Tanh Tile Transpose
-    Unsqueeze Where
+    LeakyRelu Unsqueeze Where
 """
 # The place of the input that it must know when it parses.
 CONSTANT_INPUTS = {"Conv": 1, "ConvTranspose": 1, "Slice": 3, "Squeeze": 1, "Unsqueeze": 1}
@@ -110,8 +110,16 @@ def test_nvidias_builder_makes_a_plan_of_it(trt, graph, fp16):
     assert runner.build(trt, in_half_precision(graph) if fp16 else graph, profile, fp16)
 
 
-def test_nvidias_builder_refuses_a_range_of_shapes_that_a_graph_cannot_take(trt):
-    graph = _starter("detector.onnx")
-    [name] = shapes_for(graph)
-    with pytest.raises(RuntimeError, match="could not build"):
-        runner.build(trt, graph, {name: [(1, 1, side, side) for side in (40, 256, 1024)]}, fp16=False)
+def test_nvidias_builder_refuses_a_graph_of_mixed_types(trt):
+    graph = Graph()
+    mixed = graph("Add", "values", graph("Cast", "values", to=onnx.TensorProto.FLOAT16))
+    with pytest.raises(RuntimeError, match="TensorRT c"):
+        runner.build(trt, graph.model({"values": (4,)}, {mixed: (4,)}), {}, fp16=True)
+
+
+def test_it_takes_the_smallest_shape_of_its_plan(graph):
+    """TensorRT proper insists on this. The builder that needs no GPU does not look."""
+    profile = widened({}, declared_inputs(onnx.load_from_string(graph).graph), shapes_for(graph))
+    shapes = shapes_for(graph) | {name: bounds.smallest for name, bounds in profile.items()}
+    outputs = CPU.load(graph)(*(np.zeros(shape, np.float32) for shape in shapes.values()))
+    assert all(output.size for output in outputs)
