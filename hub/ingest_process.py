@@ -4,6 +4,7 @@ import logging
 import multiprocessing
 import signal
 from contextlib import closing
+from ctypes import c_uint64
 from multiprocessing.connection import Connection
 
 from hub.ingest import Ingest
@@ -24,7 +25,8 @@ class IngestProcess:
         """Returns once it listens."""
         context = multiprocessing.get_context("spawn")
         self._lifeline, childs_end = context.Pipe()
-        self._process = context.Process(target=_run, args=(settings, childs_end), name="ingest")
+        self._steps = context.RawValue(c_uint64)
+        self._process = context.Process(target=_run, args=(settings, childs_end, self._steps), name="ingest")
         self._process.start()
         childs_end.close()
         try:
@@ -41,6 +43,11 @@ class IngestProcess:
         """None while it runs."""
         return self._process.exitcode
 
+    @property
+    def steps(self) -> int:
+        """Goes up several times a second, also when idle, unless it is stuck."""
+        return self._steps.value
+
     def close(self) -> None:
         self._lifeline.close()
         self._process.join(LONGEST_STOP_S)
@@ -49,7 +56,7 @@ class IngestProcess:
         self._process.join()
 
 
-def _run(settings: HubSettings, lifeline: Connection) -> None:
+def _run(settings: HubSettings, lifeline: Connection, steps: c_uint64) -> None:
     """Runs until the lifeline closes, which it does however the parent ends."""
     # A terminal or systemd signals the whole group, but stopping is the parent's to arrange.
     for stop_signal in (signal.SIGINT, signal.SIGTERM):
@@ -60,5 +67,6 @@ def _run(settings: HubSettings, lifeline: Connection) -> None:
             lifeline.send(ingest.address)
             while not lifeline.poll():
                 ingest.step(CHECK_PARENT_EVERY_S)
+                steps.value += 1
     except InputError as error:
         lifeline.send(error)

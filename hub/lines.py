@@ -1,12 +1,13 @@
 """Lines, the nodes enrolled for them, and how each line is doing."""
 
+import math
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select, update
 from sqlalchemy.orm import Session
 
 from hub.names import checked_name
@@ -16,11 +17,11 @@ from hub.store.tables.lines import LineRow, NodeRow
 from hub.store.tables.rolls import RollRow
 from protocol.errors import InputError
 from protocol.keys import KEY_BYTES, KEY_PATTERN
+from protocol.limits import LONGEST_TEXT, MOST_ALARMS
 from protocol.messages import Status
 
 # Nodes report every second.
 SILENT_AFTER_S = 6.0
-LONGEST_TROUBLE = 500
 
 Condition = Literal["silent", "trouble", "running", "standing"]
 
@@ -59,10 +60,21 @@ def line_named(session: Session, name: str) -> LineRow:
     raise InputError(f"There is no line {name!r}. {known}")
 
 
-def note_status(node: NodeRow, status: Status) -> None:
-    node.heard_at = time.time()
-    node.simulated, node.speed_m_per_min = status.simulated, status.speed_m_per_min
-    node.trouble = status.trouble and status.trouble[:LONGEST_TROUBLE]
+def note_statuses(session: Session, by_node_id: Mapping[int, Status]) -> None:
+    rows = [
+        {
+            "node_id": node_id,
+            "heard_at": time.time(),
+            "simulated": status.simulated,
+            "speed_m_per_min": status.speed_m_per_min if math.isfinite(status.speed_m_per_min) else 0.0,
+            "trouble": status.trouble and status.trouble[:LONGEST_TEXT],
+            "alarms": tuple(alarm[:LONGEST_TEXT] for alarm in status.alarms[:MOST_ALARMS]),
+            "device": status.device and status.device[:LONGEST_TEXT],
+        }
+        for node_id, status in by_node_id.items()
+    ]
+    if rows:
+        session.connection().execute(update(NodeRow).where(NodeRow.id == bindparam("node_id")), rows)
 
 
 def line_states(session: Session) -> list[LineState]:
@@ -79,7 +91,9 @@ def line_states(session: Session) -> list[LineState]:
 def _state(line: LineRow, nodes: Sequence[NodeRow], roll: RollRow | None) -> LineState:
     silences = {node: silence for node in nodes if (silence := _silence(node))}
     heard = [node for node in nodes if node not in silences]
-    problems = [*silences.values(), *(f"{node.name}: {node.trouble}" for node in heard if node.trouble)]
+    problems = list(silences.values())
+    for node in heard:
+        problems += [f"{node.name}: {each}" for each in (node.trouble, *(node.alarms or ())) if each]
     if line.wanted is None:
         problems.append("No recipe is set for this line.")
     speed = max((node.speed_m_per_min for node in heard), default=0.0)

@@ -46,7 +46,10 @@ class Node:
         to_worker = Link[Examined].connect(worker.address, Examined, keys, worker.public_key)
         resources.callback(to_worker.close)
         self._recipes = Recipes(settings.state / "recipe.json", settings.engines, camera.mm_per_px)
-        self._uplink = Uplink(to_hub, self._outbox, self._status, self._recipes.want)
+        self._uplink = Uplink(
+            to_hub, self._outbox, self._status, lambda w: self._recipes.want(w.recipe) if w.recipe else None
+        )
+        self._open_roll = self._outbox.bookmark()
         self._dispatcher = Dispatcher(to_worker, settings.worker_timeout_s)
         self._end_open_rolls()
         mounted = Camera(camera.name, camera.mm_per_px, round(camera.across_mm * UM_PER_MM))
@@ -67,15 +70,16 @@ class Node:
                 time.sleep(0.1)
 
     def _write(self, record: Record, photos: Mapping[str, bytes]) -> None:
-        self._outbox.write(record, photos)
-        self._uplink.wake()
+        if isinstance(record, RollStarted | RollEnded):
+            self._open_roll = record.roll_id.encode() if isinstance(record, RollStarted) else None
+        self._outbox.write(record, photos, self._open_roll)
         if isinstance(record, RollStarted):
             log.info("Roll %s started", record.number)
 
     def _end_open_rolls(self) -> None:
         """How much cloth followed a stop or a crash is unknown. An end mark in a new epoch says just that."""
-        for roll_id in self._outbox.open_rolls():
-            self._write(RollEnded(roll_id, self._outbox.new_epoch(), at_um=0), {})
+        if self._open_roll:
+            self._write(RollEnded(self._open_roll.decode(), self._outbox.new_epoch(), at_um=0), {})
 
     def _status(self) -> Status:
         now_s, now_um = time.monotonic(), self._recorder.odometer_um

@@ -1,31 +1,52 @@
 """Carries the outbox to the hub, and the wanted recipe back. Nothing else on the node waits for it."""
 
 import logging
+import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
 
 from node.outbox import Outbox
-from protocol.messages import Committed, FromHub, Hello, Holdings, Photo, PhotoStored, Status, Wanted
-from protocol.recipe import Recipe
+from protocol.limits import LONGEST_TEXT, MOST_ALARMS
+from protocol.messages import Batch, Committed, Deferred, FromHub, Hello, Holdings, Photo, Status, Wanted
 from protocol.sockets import Link
 
 log = logging.getLogger(__name__)
 
 STATUS_EVERY_S = 1.0
+# A hub can be put back from a backup without dropping its connections.
+HELLO_EVERY_S = 60.0
 # After this long with no answer the conversation starts again, from Hello.
 ANSWER_TIMEOUT_S = 30.0
-PHOTOS_AT_ONCE = 16
+REST_AFTER_DEFERRAL_S = 1.0
+
+_Parcel = tuple[Batch | Photo, bytes | None]
+
+
+@dataclass
+class _Lane:
+    """It sends no more until all that it last sent is answered, so batches grow while the hub is slow."""
+
+    fetch: Callable[[], Sequence[_Parcel]]
+    # By stream and sequence numbers.
+    awaited: set[tuple[str, tuple[int, ...]]] = field(default_factory=set)
+    sent_at_s: float = 0.0
+    resting_until_s: float = -math.inf
+    # Why the hub last put it off.
+    deferral: str | None = None
 
 
 class Uplink:
-    """One batch and one round of photos are in flight at a time. Batches grow while the hub is slow."""
+    """Live results, the backlog and photos each have a lane, so that none waits for another."""
 
     def __init__(
         self,
         link: Link[FromHub],
         outbox: Outbox,
         status: Callable[[], Status],
-        want: Callable[[Recipe], None],
+        want: Callable[[Wanted], None],
     ) -> None:
         self._link = link
         self._outbox = outbox
@@ -35,24 +56,25 @@ class Uplink:
         self._logged_trouble = link.trouble
         self._status_due_s = 0.0
         self._greeted_on: int | None = None
-        # What has been sent and not yet answered, and when: Hello, a batch, or a photo by its hash.
-        self._awaited: dict[type[FromHub] | str, float] = {}
-        self._photos_in_flight: set[str] = set()
+        self._greeted_at_s = 0.0
+        self._knows_holdings = False
+        self._lanes = [
+            _Lane(lambda: self._next_batch(backlog=False)),
+            _Lane(lambda: self._next_batch(backlog=True)),
+            _Lane(outbox.next_photos),
+        ]
+        outbox.on_synced = link.wake
 
     def run(self) -> None:
         while not self._stopped:
-            self._send_status()
             self._send_outbox()
+            self._send_status()
             if (message := self._link.receive(self._status_due_s - time.monotonic())) is not None:
                 self._handle(message)
 
-    def wake(self) -> None:
-        """Tells it that the outbox has something new."""
-        self._link.wake()
-
     def stop(self) -> None:
         self._stopped = True
-        self.wake()
+        self._link.wake()
 
     def _send_status(self) -> None:
         if time.monotonic() < self._status_due_s:
@@ -60,46 +82,77 @@ class Uplink:
         if self._link.trouble != self._logged_trouble:
             self._logged_trouble = self._link.trouble
             log.info("Hub: %s", self._link.trouble or "connected")
-        self._link.send(self._status())
+        status = self._status()
+        trouble = self._outbox.trouble or status.trouble
+        deferrals = {
+            f"the hub cannot store results: {lane.deferral}" for lane in self._lanes if lane.deferral
+        }
+        alarms = [
+            alarm[:LONGEST_TEXT] for alarm in (*status.alarms, *self._outbox.alarms, *sorted(deferrals))
+        ]
+        self._link.send(
+            replace(status, trouble=trouble and trouble[:LONGEST_TEXT], alarms=tuple(alarms[:MOST_ALARMS]))
+        )
         self._status_due_s = time.monotonic() + STATUS_EVERY_S
 
     def _send_outbox(self) -> None:
         if self._link.trouble:
             return
         now_s = time.monotonic()
-        overdue = now_s - min(self._awaited.values(), default=now_s) > ANSWER_TIMEOUT_S
-        if self._greeted_on != self._link.connections or overdue:
-            self._greet()
-        elif Holdings not in self._awaited:
-            if Committed not in self._awaited and (batch := self._outbox.next_batch()):
-                self._link.send(batch)
-                self._awaited[Committed] = now_s
-            if not self._photos_in_flight:
-                for name, jpeg in self._outbox.next_photos(PHOTOS_AT_ONCE).items():
-                    self._link.send(Photo(name), jpeg)
-                    self._photos_in_flight.add(name)
-                    self._awaited[name] = now_s
+        if self._greeted_on != self._link.connections or self._longest_wait_s(now_s) > ANSWER_TIMEOUT_S:
+            self._start_afresh()
+        elif self._knows_holdings:
+            if now_s - self._greeted_at_s > HELLO_EVERY_S:
+                self._greet()
+            for lane in self._lanes:
+                if not lane.awaited and now_s >= lane.resting_until_s:
+                    lane.sent_at_s = now_s
+                    for message, payload in lane.fetch():
+                        if self._link.send(message, payload):
+                            lane.awaited.add((message.stream, message.sequences))
 
-    def _greet(self) -> None:
-        if self._link.send(Hello(self._outbox.streams())):
+    def _longest_wait_s(self, now_s: float) -> float:
+        if not self._knows_holdings:
+            return now_s - self._greeted_at_s
+        return now_s - min((lane.sent_at_s for lane in self._lanes if lane.awaited), default=now_s)
+
+    def _start_afresh(self) -> None:
+        if self._greet():
             self._greeted_on = self._link.connections
-            self._awaited = {Holdings: time.monotonic()}
-            self._photos_in_flight.clear()
+            self._knows_holdings = False
+            self._outbox.begin_backlog()
+            for lane in self._lanes:
+                lane.awaited.clear()
+                lane.deferral = None
             # A node with no recipe gets one in answer to its status, so that goes at once.
             self._status_due_s = 0.0
 
+    def _greet(self) -> bool:
+        self._greeted_at_s = time.monotonic()
+        return self._link.send(Hello(self._outbox.streams()))
+
+    def _next_batch(self, *, backlog: bool) -> list[_Parcel]:
+        batch = self._outbox.next_batch(backlog=backlog)
+        return [(batch, None)] if batch else []
+
     def _handle(self, message: FromHub) -> None:
-        self._awaited.pop(type(message), None)
         match message:
             case Holdings():
                 self._outbox.reconcile(message)
-            case Committed(stream, sequences):
-                self._outbox.mark_delivered(stream, sequences)
-            case PhotoStored(name):
-                self._awaited.pop(name, None)
-                # One write for the whole round spares the node's card.
-                if self._photos_in_flight.isdisjoint(self._awaited):
-                    self._outbox.mark_photos_delivered(self._photos_in_flight)
-                    self._photos_in_flight.clear()
-            case Wanted(recipe) if recipe is not None:
-                self._want(recipe)
+                self._knows_holdings = True
+            case Committed():
+                self._outbox.settle(message)
+                self._note_answer(message, deferral=None)
+            case Deferred():
+                self._note_answer(message, message.reason)
+            case Wanted():
+                self._want(message)
+
+    def _note_answer(self, answer: Committed | Deferred, deferral: str | None) -> None:
+        for lane in self._lanes:
+            if (answer.stream, answer.sequences) in lane.awaited:
+                lane.awaited.remove((answer.stream, answer.sequences))
+                if deferral and deferral != lane.deferral:
+                    log.warning("The hub cannot store results, so they wait here: %s", deferral)
+                lane.deferral = deferral
+                lane.resting_until_s = time.monotonic() + REST_AFTER_DEFERRAL_S if deferral else -math.inf

@@ -3,16 +3,22 @@
 No message names its sender: that comes from the sender's key. Photos go in frames of their own.
 """
 
-from msgspec import Struct
+from typing import Annotated
 
+from msgspec import Meta, Raw, Struct
+
+from protocol.limits import MOST_BATCH_ENTRIES, MOST_STREAMS_ASKED, SEQUENCE_BITS
 from protocol.recipe import Recipe
-from protocol.records import Record
+
+# Random, and made by the node.
+Id = Annotated[str, Meta(pattern=r"^[\w-]{0,64}\Z")]
+SequenceNumber = Annotated[int, Meta(ge=0, lt=1 << SEQUENCE_BITS)]
 
 
 class Hello(Struct, frozen=True, tag="hello"):
-    """Node to hub, on connecting: the streams that its outbox has."""
+    """Node to hub, on connecting and every minute: the streams that its outbox has."""
 
-    streams: tuple[str, ...]
+    streams: Annotated[tuple[Id, ...], Meta(max_length=MOST_STREAMS_ASKED)]
 
 
 class Holdings(Struct, frozen=True, tag="holdings"):
@@ -22,36 +28,57 @@ class Holdings(Struct, frozen=True, tag="holdings"):
 
 
 class Entry(Struct, frozen=True):
-    sequence: int
+    sequence: SequenceNumber
     # On the node's monotonic clock, counted from the stream's start.
     written_s: float
-    record: Record
+    # A `Record`, left packed so that one which cannot be read does not take its batch with it.
+    record: Raw
 
 
 class Batch(Struct, frozen=True, tag="batch"):
     """Node to hub: entries of one stream."""
 
-    stream: str
+    stream: Id
     # The stream's clock at sending, from which the hub dates each entry.
     sent_s: float
-    entries: tuple[Entry, ...]
+    entries: Annotated[tuple[Entry, ...], Meta(min_length=1, max_length=MOST_BATCH_ENTRIES)]
+    # Whose count the epochs are. A node that has lost its state starts another.
+    odometer: Id = ""
+    # Written before this connection was made, so live results go ahead of it.
+    backlog: bool = False
 
-
-class Committed(Struct, frozen=True, tag="committed"):
-    """Hub to node: these entries are on its disk."""
-
-    stream: str
-    sequences: tuple[int, ...]
+    @property
+    def sequences(self) -> tuple[int, ...]:
+        return tuple(entry.sequence for entry in self.entries)
 
 
 class Photo(Struct, frozen=True, tag="photo"):
-    """Node to hub, with the JPEG in the next frame."""
+    """Node to hub, with the JPEG in the next frame. Photos are numbered in streams of their own."""
 
-    sha256: str
+    sha256: Id
+    stream: Id = ""
+    sequence: SequenceNumber = 0
+
+    @property
+    def sequences(self) -> tuple[int, ...]:
+        return (self.sequence,)
 
 
-class PhotoStored(Struct, frozen=True, tag="photo-stored"):
-    sha256: str
+class Committed(Struct, frozen=True, tag="committed"):
+    """Hub to node: it has dealt with this batch or photo for good."""
+
+    stream: str
+    sequences: tuple[int, ...]
+    # Why it could not use some of them. Sending them again would not help.
+    refusals: dict[int, str] = {}
+
+
+class Deferred(Struct, frozen=True, tag="deferred"):
+    """Hub to node: it cannot store this batch or photo just now."""
+
+    stream: str
+    sequences: tuple[int, ...]
+    reason: str
 
 
 class Status(Struct, frozen=True, tag="status"):
@@ -87,4 +114,4 @@ class Enrolled(Struct, frozen=True, tag="enrolled"):
 
 
 ToHub = Hello | Batch | Photo | Status | Enquiry
-FromHub = Holdings | Committed | PhotoStored | Wanted | Enrolled
+FromHub = Holdings | Committed | Deferred | Wanted | Enrolled

@@ -24,7 +24,7 @@ class Sighting(Struct, frozen=True):
     photo_box: PixelBox | None = None
 
 
-class Segment(Struct, frozen=True, tag="segment"):
+class Segment(Struct, frozen=True, tag="segment", omit_defaults=True):
     """A stretch of the odometer as one camera saw it. An uninspected one may still hold sightings."""
 
     camera: str
@@ -40,6 +40,10 @@ class Segment(Struct, frozen=True, tag="segment"):
     shade: float | None = None
     engine_id: str | None = None
     sightings: tuple[Sighting, ...] = ()
+
+    def stand_in(self, reason: str) -> "Segment":
+        """The same stretch with no verdict, for when the verdict cannot be kept."""
+        return Segment(self.camera, self.epoch, self.from_um, self.to_um, reason)
 
 
 class RollStarted(Struct, frozen=True, tag="roll-started"):

@@ -61,6 +61,7 @@ class Received(Generic[Message]):
     # The reply goes in the same one.
     version: int
     connection: int | None
+    size_bytes: int
 
 
 class _End(Generic[Message]):
@@ -197,7 +198,7 @@ class Listener(_End[Message]):
             if isinstance(error, VersionError):
                 self._send([route.bytes, *encode(None, version=self._decoder.version)])
             return None
-        return Received(sender, message, payload, route.bytes, version, connection)
+        return Received(sender, message, payload, route.bytes, version, connection, sum(map(len, body)))
 
     def reply(self, to: Received[Message], message: Struct) -> None:
         """The reply is lost if the peer has gone. Peers ask again."""

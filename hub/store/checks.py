@@ -2,35 +2,101 @@
 
 import math
 
+import msgspec
+from msgspec import Raw, Struct
+
 from hub.store.tables.base import FAR
-from protocol.geometry import UM_PER_M
-from protocol.records import Record, Segment, Sighting
+from protocol.codec import BadMessageError, unpack
+from protocol.limits import (
+    EPOCH_BITS,
+    LONGEST_NAME,
+    LONGEST_SEGMENT_UM,
+    MOST_CAMERAS,
+    MOST_RECORD_BYTES,
+    WIDEST_WEB_UM,
+)
+from protocol.records import Record, RollStarted, Segment, Sighting
 
-LONGEST_SEGMENT_UM = 1_000 * UM_PER_M
-WIDEST_WEB_UM = 100 * UM_PER_M
+MOST_PIXELS_A_SIDE = 1 << 31
 
 
-def refusal_of(record: Record) -> str | None:
-    """Why the record cannot be used, if it cannot."""
-    readings = (record.from_um, record.to_um) if isinstance(record, Segment) else (record.at_um,)
-    if any(abs(reading) >= FAR // 2 for reading in (record.epoch, *readings)):
-        return "its epoch or position is out of range"
-    if not isinstance(record, Segment):
+class RefusedError(Exception):
+    """Why a record cannot be used."""
+
+
+class _Place(Struct):
+    """All that the hub needs of a record that it cannot read, to say which cloth it was about."""
+
+    camera: str
+    epoch: int
+    from_um: int
+    to_um: int
+
+
+_records: msgspec.msgpack.Decoder[Record] = msgspec.msgpack.Decoder(Record)
+_places = msgspec.msgpack.Decoder(_Place)
+
+
+def checked_record(packed: Raw) -> Record:
+    if len(packed) > MOST_RECORD_BYTES:
+        raise RefusedError(f"it is over {MOST_RECORD_BYTES >> 10} KiB")
+    try:
+        record = unpack(_records, packed)
+    except BadMessageError as error:
+        raise RefusedError(f"it cannot be read ({error})") from error
+    if fault := _fault_in(record):
+        raise RefusedError(fault)
+    return record
+
+
+def stand_in_for(packed: Raw, reason: str) -> Segment | None:
+    """Its cloth as uninspected. Where even its place is unusable, that cloth shows as having no result."""
+    try:
+        place = unpack(_places, packed)
+    except BadMessageError:
         return None
-    if not 0 <= record.to_um - record.from_um <= LONGEST_SEGMENT_UM:
+    stand_in = Segment(place.camera, place.epoch, place.from_um, place.to_um, reason)
+    return None if _fault_in(stand_in) else stand_in
+
+
+def _fault_in(record: Record) -> str | None:
+    readings = (record.from_um, record.to_um) if isinstance(record, Segment) else (record.at_um,)
+    if not 0 <= record.epoch < 1 << EPOCH_BITS or max(map(abs, readings)) >= FAR // 2:
+        return "its epoch or position is out of range"
+    if max(map(len, _names_in(record))) > LONGEST_NAME:
+        return f"a name in it is over {LONGEST_NAME} characters long"
+    if isinstance(record, RollStarted) and len(record.cameras) > MOST_CAMERAS:
+        return f"it names over {MOST_CAMERAS} cameras"
+    return _fault_in_segment(record) if isinstance(record, Segment) else None
+
+
+def _names_in(record: Record) -> tuple[str, ...]:
+    if isinstance(record, Segment):
+        return record.camera, *(sighting.flaw_class for sighting in record.sightings)
+    if isinstance(record, RollStarted):
+        return record.roll_id, record.number, record.recipe.article, *record.cameras
+    return (record.roll_id,)
+
+
+def _fault_in_segment(segment: Segment) -> str | None:
+    if not 0 <= segment.to_um - segment.from_um <= LONGEST_SEGMENT_UM:
         return "it ends before it starts, or is over 1 km long"
-    if any(abs(edge_um or 0) > WIDEST_WEB_UM for edge_um in (record.left_um, record.right_um)):
+    if max(abs(segment.left_um or 0), abs(segment.right_um or 0)) > WIDEST_WEB_UM:
         return "an edge is out of range"
-    if not all(map(_is_possible, record.sightings)):
+    if not math.isfinite(segment.shade or 0):
+        return "its shade is not finite"
+    if not all(_is_possible(sighting, segment) for sighting in segment.sightings):
         return "a sighting's score is not finite, or its box is out of range"
     return None
 
 
-def _is_possible(sighting: Sighting) -> bool:
+def _is_possible(sighting: Sighting, segment: Segment) -> bool:
     place = sighting.place
     return (
         math.isfinite(sighting.score)
         and 0 <= place.length_um <= LONGEST_SEGMENT_UM
         and 0 <= place.width_um <= WIDEST_WEB_UM
         and abs(place.across_um) <= WIDEST_WEB_UM
+        and abs(place.along_um - segment.from_um) <= LONGEST_SEGMENT_UM
+        and max(map(abs, (*sighting.box, *(sighting.photo_box or ())))) < MOST_PIXELS_A_SIDE
     )

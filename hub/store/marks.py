@@ -1,8 +1,10 @@
 """Rolls as stretches of a line's odometer, and which of them a new record changes."""
 
 import time
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, func, select, tuple_, update
+from sqlalchemy import BigInteger, ColumnElement, bindparam, func, select, tuple_, update
 from sqlalchemy.orm import Session
 
 from hub.store.tables.rolls import RollRow
@@ -13,6 +15,30 @@ Position = tuple[int, int]
 
 START = tuple_(RollRow.start_epoch, RollRow.start_um)
 UNTIL = tuple_(RollRow.until_epoch, RollRow.until_um)
+
+_TOUCH_REACH = (
+    update(RollRow)
+    .where(
+        RollRow.line_id == bindparam("line"),
+        tuple_(bindparam("epoch", type_=BigInteger), bindparam("low", type_=BigInteger)) <= UNTIL,
+        # Adding 0 steers the search to the index on where rolls end, which finds live cloth's roll at once.
+        tuple_(RollRow.start_epoch + 0, RollRow.start_um)
+        <= tuple_(bindparam("epoch", type_=BigInteger), bindparam("high", type_=BigInteger)),
+    )
+    .values(revision=RollRow.revision + 1, stale_since=func.coalesce(RollRow.stale_since, bindparam("now")))
+)
+
+
+class Reach(NamedTuple):
+    """Cloth that new segments cover."""
+
+    line_id: int
+    epoch: int
+    from_um: int
+    to_um: int
+
+    def leads_to(self, other: "Reach") -> bool:
+        return (self.line_id, self.epoch, self.to_um) == (other.line_id, other.epoch, other.from_um)
 
 
 def store_mark(session: Session, line_id: int, mark: RollStarted | RollEnded, written_at: float) -> None:
@@ -31,11 +57,15 @@ def store_mark(session: Session, line_id: int, mark: RollStarted | RollEnded, wr
     _touch(session, RollRow.id == roll.id)
 
 
-def touch_rolls(session: Session, line_id: int, first: Position, last: Position) -> None:
-    """Marks the rolls between two positions as changed."""
-    # Adding 0 steers the search to the index on where rolls end. For live cloth that finds one roll at once.
-    start = tuple_(RollRow.start_epoch + 0, RollRow.start_um)
-    _touch(session, RollRow.line_id == line_id, first <= UNTIL, start <= last)
+def touch_rolls(session: Session, changed: Sequence[Reach]) -> None:
+    """Marks the rolls that lie on any of this cloth as changed."""
+    if changed:
+        now = time.time()
+        rows = [
+            {"line": line, "epoch": epoch, "low": low, "high": high, "now": now}
+            for line, epoch, low, high in changed
+        ]
+        session.connection().execute(_TOUCH_REACH, rows)
 
 
 def _part_from_neighbours(session: Session, roll: RollRow, start: Position) -> None:

@@ -2,18 +2,22 @@
 
 import logging
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
-from sqlalchemy import insert, select
+from msgspec.structs import replace
+from sqlalchemy import func, insert, select
+from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
 from hub.store import marks
-from hub.store.checks import refusal_of
+from hub.store.checks import RefusedError, checked_record, stand_in_for
+from hub.store.runs import Runs
 from hub.store.tables.lines import NodeRow
-from hub.store.tables.records import RecordRow, RunRow
-from protocol.messages import Batch, Entry
-from protocol.records import Segment
-from protocol.roll.spans import Spans
+from hub.store.tables.records import OdometerRow, RecordRow, SetAsideRow
+from protocol.limits import EPOCH_BITS
+from protocol.messages import Batch, Entry, Photo
+from protocol.records import Record, Segment
 
 log = logging.getLogger(__name__)
 
@@ -21,61 +25,112 @@ log = logging.getLogger(__name__)
 OLDEST_ENTRY_S = 365 * 86_400
 
 
-def holdings(session: Session, node: NodeRow, streams: Iterable[str]) -> dict[str, list[tuple[int, int]]]:
-    runs: dict[str, list[tuple[int, int]]] = {stream: [] for stream in streams}
-    for run in session.scalars(select(RunRow).filter_by(node_id=node.id).order_by(RunRow.first)):
-        if run.stream in runs:
-            runs[run.stream].append((run.first, run.last))
-    return runs
-
-
 def store_batch(session: Session, node: NodeRow, batch: Batch) -> None:
-    """Everything goes to the node's own line. A refused record is kept, and its cloth stays uninspected."""
-    rows = []
-    segments = []
-    for entry in _claim_new(session, node, batch.stream, batch.entries):
-        record = entry.record
-        age_s = batch.sent_s - entry.written_s
-        written_at = time.time() - (age_s if 0 <= age_s <= OLDEST_ENTRY_S else 0)
-        refusal = refusal_of(record)
-        row = {"sequence": entry.sequence, "written_at": written_at, "record": record, "refusal": refusal}
-        if refusal:
-            log.warning("Set aside record %d from %s: %s", entry.sequence, node.name, refusal)
-        elif isinstance(record, Segment):
-            row |= {"epoch": record.epoch, "from_um": record.from_um, "to_um": record.to_um}
-            segments.append(record)
+    intake = Intake(session, [batch])
+    intake.add_batch(node, batch)
+    intake.finish()
+
+
+class Intake:
+    """What many nodes sent, in a few statements for all. Everything goes to its sender's own line."""
+
+    def __init__(
+        self, session: Session, coming: Sequence[Batch | Photo], *, one_by_one: bool = False
+    ) -> None:
+        """`one_by_one` is slow, and sets aside any record that the database will not take."""
+        self._session = session
+        self._one_by_one = one_by_one
+        self._runs = Runs(session, {message.stream for message in coming})
+        odometers = {message.odometer for message in coming if isinstance(message, Batch)}
+        known = select(OdometerRow.line_id, OdometerRow.odometer, OdometerRow.first_epoch)
+        self._first_epochs = {
+            (line_id, odometer): first_epoch
+            for line_id, odometer, first_epoch in session.execute(
+                known.where(OdometerRow.odometer.in_(odometers))
+            )
+        }
+        self._rows: list[dict[str, object]] = []
+        self._changed: list[marks.Reach] = []
+
+    def add_photo(self, node: NodeRow, photo: Photo) -> None:
+        self._runs.claim(node.id, photo.stream, photo.sequence)
+
+    def add_batch(self, node: NodeRow, batch: Batch) -> dict[int, str]:
+        """Returns why, by sequence number, for each record that is set aside."""
+        refusals = {}
+        now_unix_s = time.time()
+        for entry in batch.entries:
+            if not self._runs.claim(node.id, batch.stream, entry.sequence):
+                continue
+            age_s = batch.sent_s - entry.written_s
+            written_at = now_unix_s - (age_s if 0 <= age_s <= OLDEST_ENTRY_S else 0)
+            row = {
+                "node_id": node.id,
+                "stream": batch.stream,
+                "sequence": entry.sequence,
+                "written_at": written_at,
+            }
+            first_epoch = self._first_epoch(node.line_id, batch.odometer)
+            add = self._add_alone if self._one_by_one else self._add
+            try:
+                add(node.line_id, row, _moved(checked_record(entry.record), first_epoch), written_at)
+            except RefusedError as refusal:
+                refusals[entry.sequence] = str(refusal)
+                self._set_aside(row, entry, str(refusal))
+                if stand_in := stand_in_for(entry.record, f"the hub set its result aside: {refusal}"):
+                    with suppress(RefusedError):
+                        add(node.line_id, row, _moved(stand_in, first_epoch), written_at)
+        if refusals:
+            log.warning("Set aside %d records from %s: %s", len(refusals), node.name, min(refusals.values()))
+        return refusals
+
+    def finish(self) -> None:
+        self._flush()
+        self._runs.save()
+
+    def _add(self, line_id: int, row: Mapping[str, object], record: Record, written_at: float) -> None:
+        place: dict[str, int | None] = {"epoch": None, "from_um": None, "to_um": None}
+        if isinstance(record, Segment):
+            place = {"epoch": record.epoch, "from_um": record.from_um, "to_um": record.to_um}
+            reach = marks.Reach(line_id, record.epoch, record.from_um, record.to_um)
+            if self._changed and (last := self._changed[-1]).leads_to(reach):
+                self._changed[-1] = last._replace(to_um=reach.to_um)
+            else:
+                self._changed.append(reach)
         else:
-            marks.store_mark(session, node.line_id, record, written_at)
-        rows.append(row)
-    if rows:
-        sender = {"node_id": node.id, "line_id": node.line_id, "stream": batch.stream}
-        session.execute(insert(RecordRow), [row | sender for row in rows])
-    if segments:
-        first = min((segment.epoch, segment.from_um) for segment in segments)
-        last = max((segment.epoch, segment.to_um) for segment in segments)
-        marks.touch_rolls(session, node.line_id, first, last)
+            marks.store_mark(self._session, line_id, record, written_at)
+        self._rows.append({**row, **place, "line_id": line_id, "record": record})
+
+    def _add_alone(self, line_id: int, row: Mapping[str, object], record: Record, written_at: float) -> None:
+        try:
+            with self._session.begin_nested():
+                self._add(line_id, row, record, written_at)
+                self._flush()
+        except OperationalError:
+            raise
+        except Exception as error:
+            self._rows, self._changed = [], []
+            raise RefusedError(f"the database would not take it ({type(error).__name__})") from error
+
+    def _flush(self) -> None:
+        if self._rows:
+            self._session.connection().execute(insert(RecordRow), self._rows)
+        marks.touch_rolls(self._session, self._changed)
+        self._rows, self._changed = [], []
+
+    def _set_aside(self, row: Mapping[str, object], entry: Entry, reason: str) -> None:
+        self._session.execute(insert(SetAsideRow), {**row, "reason": reason, "content": bytes(entry.record)})
+
+    def _first_epoch(self, line_id: int, odometer: str) -> int:
+        """Each odometer gets a block of epochs above the line's earlier ones, whatever its own clock said."""
+        if (line_id, odometer) not in self._first_epochs:
+            earlier = self._session.scalar(select(func.count()).where(OdometerRow.line_id == line_id)) or 0
+            first_epoch = self._first_epochs[line_id, odometer] = earlier << EPOCH_BITS
+            self._session.execute(
+                insert(OdometerRow).values(line_id=line_id, odometer=odometer, first_epoch=first_epoch)
+            )
+        return self._first_epochs[line_id, odometer]
 
 
-def _claim_new(session: Session, node: NodeRow, stream: str, entries: Sequence[Entry]) -> list[Entry]:
-    """The entries that the hub does not hold yet. Their numbers are added to the stream's runs."""
-    if not entries:
-        return []
-    sequences = [entry.sequence for entry in entries]
-    nearby = select(RunRow).filter_by(node_id=node.id, stream=stream)
-    nearby = nearby.where(RunRow.last >= min(sequences) - 1, RunRow.first <= max(sequences) + 1)
-    runs = {run.first: run for run in session.scalars(nearby)}
-    held = Spans((run.first, run.last + 1) for run in runs.values())
-
-    new = []
-    for entry in entries:
-        if held.gaps(entry.sequence, entry.sequence + 1):
-            held.add(entry.sequence, entry.sequence + 1)
-            new.append(entry)
-
-    for first, end in held:
-        run = runs.pop(first, None) or RunRow(node_id=node.id, stream=stream, first=first)
-        run.last = end - 1
-        session.add(run)
-    for swallowed in runs.values():
-        session.delete(swallowed)
-    return new
+def _moved(record: Record, first_epoch: int) -> Record:
+    return replace(record, epoch=first_epoch + record.epoch)

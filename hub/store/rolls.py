@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from sqlalchemy import ColumnElement, select, tuple_, update
 from sqlalchemy.orm import Session
 
-from hub.store.checks import LONGEST_SEGMENT_UM
 from hub.store.tables.records import RecordRow
 from hub.store.tables.rolls import RollRow
+from protocol.limits import LONGEST_SEGMENT_UM
 from protocol.records import Segment
 from protocol.roll.summary import RollSummary, summarise
 

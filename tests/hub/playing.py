@@ -4,6 +4,7 @@ import hashlib
 import io
 import uuid
 
+import msgspec
 from PIL import Image
 from sqlalchemy import select
 
@@ -18,8 +19,9 @@ from tests.waiting import eventually
 PASSWORD = "correct horse"
 
 
-def batch(*records, first=0, stream="s"):
-    return Batch(stream, 0.0, tuple(Entry(first + index, 0.0, each) for index, each in enumerate(records)))
+def batch(*records, first=0, stream="s", sent_s=0.0, **more):
+    packed = (msgspec.Raw(msgspec.msgpack.encode(record)) for record in records)
+    return Batch(stream, sent_s, tuple(Entry(at, 0.0, each) for at, each in enumerate(packed, first)), **more)
 
 
 def a_photo(grey=128):

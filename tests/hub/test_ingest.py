@@ -1,12 +1,9 @@
-import sqlite3
-from contextlib import closing
-
 import pytest
 
 from hub.lines import line_states
 from protocol.errors import InputError
 from protocol.keys import KeyPair
-from protocol.messages import Committed, Hello, Holdings, Photo, PhotoStored, Status, Wanted
+from protocol.messages import Committed, Hello, Holdings, Photo, Status, Wanted
 from protocol.recipe import Sensitivity
 from tests.hub.playing import a_photo, batch
 from tests.protocol.roll.made import ended, segment, sighting, started, um
@@ -24,11 +21,11 @@ def test_what_is_acknowledged_is_stored_once_and_held(office, connect):
     assert node.ask(Hello(("s", "new"))) == Holdings({"s": [(0, 2), (7, 7)], "new": []})
 
 
-def test_nothing_is_acknowledged_until_it_is_committed(office, connect, tmp_path):
+def test_nothing_is_acknowledged_until_it_is_committed(office, connect):
     node = connect()
     node.ask(RUNNING)
-    with closing(sqlite3.connect(tmp_path / "hub" / "hub.sqlite")) as blocker:
-        blocker.execute("BEGIN IMMEDIATE")
+    with office.database.writing() as blocker:
+        blocker.connection()
         node.send(batch(started()))
         assert node.link.receive(0.3) is None
     assert node.answer() == Committed("s", (0,))
@@ -62,8 +59,8 @@ def test_a_bad_message_harms_none_around_it(office, connect):
 def test_only_a_photo_that_matches_its_hash_is_stored(office, connect):
     node = connect()
     (sha256, jpeg), (other_sha256, _) = a_photo(), a_photo(grey=9)
-    node.send(Photo(other_sha256), jpeg)
-    assert node.ask(Photo(sha256), jpeg) == PhotoStored(sha256)
+    assert node.ask(Photo(other_sha256, "p", 1), jpeg).refusals == {1: "a photo does not match its hash"}
+    assert node.ask(Photo(sha256, "p", 2), jpeg) == Committed("p", (2,))
     assert (office.photos.read(sha256), office.photos.read(other_sha256)) == (jpeg, None)
 
 
@@ -74,7 +71,7 @@ def test_a_status_is_answered_with_the_recipe_of_the_nodes_own_line(office, conn
     assert office.set_recipe("Line 2", "Twill", "engine") == first
     second = office.set_recipe("Line 2", "Twill", "engine", Sensitivity(false_alarms_per_100_m2=5))
     assert (first.version, second.version) == (1, 2)
-    assert [one.ask(RUNNING), two.ask(RUNNING)] == [Wanted(first), Wanted(second)]
+    assert [one.ask(RUNNING).recipe, two.ask(RUNNING).recipe] == [first, second]
 
 
 def test_a_lines_state_follows_its_node(office, connect, monkeypatch):
@@ -87,11 +84,11 @@ def test_a_lines_state_follows_its_node(office, connect, monkeypatch):
     assert state() == ("silent", "loom-pc has never been heard from.", "No recipe is set for this line.")
     office.set_recipe("Line 1", "Twill", "engine")
     node.ask(RUNNING)
-    assert state() == ("running",)
+    eventually(lambda: state() == ("running",))
     node.ask(Status(False, 0))
-    assert state() == ("standing",)
-    node.ask(Status(False, 30, "camera lost"))
-    assert state() == ("trouble", "loom-pc: camera lost")
+    eventually(lambda: state() == ("standing",))
+    node.ask(Status(False, 30, "camera lost", alarms=("too hot",)))
+    eventually(lambda: state() == ("trouble", "loom-pc: camera lost", "loom-pc: too hot"))
     monkeypatch.setattr("hub.lines.time.time", lambda: 0.0)
     assert state()[0] == "silent"
 

@@ -6,11 +6,11 @@ from msgspec.structs import replace
 from sqlalchemy import func, select, text
 
 from hub.store.figures import refresh_stale_figures
-from hub.store.records import holdings, store_batch
+from hub.store.records import store_batch
 from hub.store.rolls import newest_rolls
+from hub.store.runs import holdings
 from hub.store.tables.lines import NodeRow
 from hub.store.tables.records import RecordRow
-from protocol.messages import Batch, Entry
 from protocol.roll.summary import summarise
 from tests.hub.playing import batch, report, store
 from tests.protocol.roll.made import ended, segment, sighting, started, um
@@ -81,7 +81,7 @@ def test_an_impossible_segment_leaves_its_cloth_uninspected(office, bad):
 
 
 def test_a_record_is_dated_by_its_age_and_not_by_its_arrival(office):
-    late = Batch("old", 7200.0, (Entry(0, 0.0, started(0, "two hours ago")),))
+    late = batch(started(0, "two hours ago"), stream="old", sent_s=7200.0)
     store(office, batch(started(9, "now")), late)
     assert list(figures(office)) == ["now", "two hours ago"]
 

@@ -11,11 +11,11 @@ from protocol.keys import KeyPair
 from protocol.messages import (
     Batch,
     Committed,
+    Deferred,
     FromHub,
     Hello,
     Holdings,
     Photo,
-    PhotoStored,
     Status,
     ToHub,
     Wanted,
@@ -54,6 +54,7 @@ def line(tmp_path):
         outbox = stack.enter_context(closing(Outbox(tmp_path / "outbox.sqlite", 10**9)))
         for index in range(3):
             outbox.write(Segment("top", 1, index, index + 1, None), {})
+        outbox.sync()
         link = stack.enter_context(closing(Link.connect(hub.listener.address, FromHub, NODE, HUB.public)))
         sender = Uplink(link, outbox, lambda: Status(False, 0), wanted.append)
         stack.enter_context(in_background(sender, Event()))
@@ -67,7 +68,7 @@ def sequences(received):
 
 def test_after_a_hub_restart_only_what_it_lacks_is_sent(line):
     hub, outbox, _ = line
-    [stream] = hub.next(Hello, Holdings({})).message.streams
+    stream, _ = hub.next(Hello, Holdings({})).message.streams
     assert sequences(hub.next(Batch)) == [1, 2, 3]
     hub.restart()
     hub.next(Hello, Holdings({stream: [(1, 2)]}))
@@ -85,11 +86,32 @@ def test_an_unanswered_batch_is_sent_again(line, monkeypatch):
     assert sequences(received) == [1, 2, 3]
 
 
+def test_live_results_do_not_wait_for_an_unanswered_backlog(line):
+    hub, outbox, _ = line
+    hub.next(Hello, Holdings({}))
+    assert hub.next(Batch).message.backlog
+    outbox.write(Segment("top", 1, 3, 4, None), {})
+    live = hub.next(Batch).message
+    assert (live.sequences, live.backlog) == ((4,), False)
+
+
+def test_what_the_hub_puts_off_raises_an_alarm_and_comes_again(line):
+    hub, outbox, _ = line
+    stream, _ = hub.next(Hello, Holdings({})).message.streams
+    hub.next(Batch, Deferred(stream, (1, 2, 3), "disk full"))
+    again = hub.next(Batch)
+    assert sequences(again) == [1, 2, 3]
+    assert "the hub cannot store results: disk full" in hub.next(Status).message.alarms
+    hub.listener.reply(again, Committed(stream, (1, 2, 3)))
+    assert eventually(outbox.all_delivered)
+    eventually(lambda: not hub.next(Status).message.alarms)
+
+
 def test_photos_go_up_and_recipes_come_down(line):
     hub, outbox, wanted = line
     outbox.write(Segment("top", 1, 3, 4, None), {"hash": b"jpeg"})
-    hub.next(Hello, Holdings({}))
-    assert hub.next(Photo, PhotoStored("hash")).payload == b"jpeg"
+    _, photos = hub.next(Hello, Holdings({})).message.streams
+    assert hub.next(Photo, Committed(photos, (1,))).payload == b"jpeg"
     hub.next(Status, Wanted(Recipe("twill", 2, "id")))
-    assert eventually(lambda: wanted) == [Recipe("twill", 2, "id")]
-    assert outbox.next_photos(1) == {}
+    assert eventually(lambda: wanted) == [Wanted(Recipe("twill", 2, "id"))]
+    assert outbox.next_photos() == []

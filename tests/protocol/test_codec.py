@@ -5,9 +5,10 @@ from hypothesis import strategies as st
 
 from protocol.codec import VERSION, BadMessageError, Decoder, encode
 from protocol.geometry import PixelBox, WebBox
-from protocol.messages import Batch, Entry, Hello, Photo, Status, ToHub
+from protocol.messages import Batch, Hello, Photo, Status, ToHub
 from protocol.recipe import Recipe
 from protocol.records import RollEnded, RollStarted, Segment, Sighting
+from tests.hub.playing import batch
 
 SIGHTING = Sighting("hole", 3.5, "布.png", PixelBox(1, 2, 3, 4), WebBox(5, 6, 7, 8))
 RECORDS = (
@@ -15,7 +16,7 @@ RECORDS = (
     Segment("top", 1, 0, 10**13, None, sightings=(SIGHTING,)),
     RollEnded("id", 1, 10**13),
 )
-BATCH = Batch("stream", 1.5, tuple(Entry(index, 1.0, record) for index, record in enumerate(RECORDS)))
+BATCH = batch(*RECORDS)
 
 
 def header(version, message):

@@ -5,7 +5,7 @@ import pytest
 
 from protocol.errors import InputError
 from protocol.keys import KeyPair
-from protocol.messages import FromHub, Photo, PhotoStored, ToHub
+from protocol.messages import Committed, FromHub, Photo, ToHub
 from protocol.sockets import MOST_FRAME_BYTES, Link, Listener, in_process
 
 HUB, NODE = KeyPair.generate(), KeyPair.generate()
@@ -48,8 +48,8 @@ def deliver(listener, link, message, payload=None):
 def test_the_sender_is_named_by_its_key_and_gets_the_reply(listener, link):
     received = deliver(listener, link, Photo("abc"), b"jpeg")
     assert (received.sender, received.message, received.payload) == ("loom-1", Photo("abc"), b"jpeg")
-    listener.reply(received, PhotoStored("abc"))
-    assert next(filter(None, (link.receive(1) for _ in range(60)))) == PhotoStored("abc")
+    listener.reply(received, Committed("abc", ()))
+    assert next(filter(None, (link.receive(1) for _ in range(60)))) == Committed("abc", ())
 
 
 def test_a_stranger_is_refused_until_enrolled(listener, enrolled):
@@ -68,7 +68,7 @@ def test_a_listener_with_another_key_is_not_trusted(listener):
 
 
 def test_a_bad_message_is_dropped_and_the_next_gets_through(listener, link):
-    pump(listener, link, lambda _: link.send(PhotoStored("wrong way")))
+    pump(listener, link, lambda _: link.send(Committed("wrong way", ())))
     assert deliver(listener, link, Photo("abc")).message == Photo("abc")
 
 

@@ -46,6 +46,8 @@ class NodeRow(Table):
     simulated: Mapped[bool] = mapped_column(default=False)
     speed_m_per_min: Mapped[float] = mapped_column(default=0.0)
     trouble: Mapped[str | None]
+    alarms: Mapped[tuple[str, ...] | None] = mapped_column(Packed(tuple[str, ...]))
+    device: Mapped[str | None]
 
     line: Mapped[LineRow] = relationship(lazy="joined")
 

@@ -17,7 +17,7 @@ class RunRow(Table):
     __tablename__ = "runs"
 
     node_id: Mapped[int] = mapped_column(ForeignKey("nodes.id"), primary_key=True)
-    stream: Mapped[str] = mapped_column(primary_key=True)
+    stream: Mapped[str] = mapped_column(primary_key=True, index=True)
     first: Mapped[int] = mapped_column(primary_key=True)
     last: Mapped[int]
 
@@ -38,9 +38,31 @@ class RecordRow(Table):
     line_id: Mapped[int] = mapped_column(ForeignKey("lines.id"))
     written_at: Mapped[float]
     record: Mapped[Record] = mapped_column(Packed(Record))
-    # Why it is kept but not used.
-    refusal: Mapped[str | None]
-    # Set only for a segment in use. It names no roll: rolls find it by its place.
+    # Set only for a segment. It names no roll: rolls find it by its place.
     epoch: Mapped[int | None]
     from_um: Mapped[int | None]
     to_um: Mapped[int | None]
+
+
+class SetAsideRow(Table):
+    """A record that the hub could not use, as it came."""
+
+    __tablename__ = "set_aside"
+
+    node_id: Mapped[int] = mapped_column(ForeignKey("nodes.id"), primary_key=True)
+    stream: Mapped[str] = mapped_column(primary_key=True)
+    sequence: Mapped[int] = mapped_column(primary_key=True)
+    written_at: Mapped[float]
+    reason: Mapped[str]
+    content: Mapped[bytes]
+
+
+class OdometerRow(Table):
+    """One count of a line's cloth. A node that has lost its state starts another."""
+
+    __tablename__ = "odometers"
+
+    odometer: Mapped[str] = mapped_column(primary_key=True)
+    line_id: Mapped[int] = mapped_column(ForeignKey("lines.id"), primary_key=True)
+    # Added to each of its epochs.
+    first_epoch: Mapped[int]

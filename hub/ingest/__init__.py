@@ -1,0 +1,3 @@
+from hub.ingest.ingest import Ingest
+
+__all__ = ["Ingest"]

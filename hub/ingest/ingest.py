@@ -1,0 +1,182 @@
+"""Takes in what nodes send, and acknowledges it only once it is on the disk.
+
+What is not acknowledged is sent again, so any failure here is safe.
+"""
+
+import logging
+import time
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import cast
+
+from sqlalchemy.exc import OperationalError
+from sqlalchemy.orm import Session
+
+from hub.ingest.directory import Directory
+from hub.ingest.turns import MESSAGE_COST, Turns
+from hub.lines import note_statuses
+from hub.office import Office
+from hub.store.photos import BadPhotoError
+from hub.store.records import Intake
+from hub.store.runs import holdings
+from protocol.limits import MOST_HUB_FRAME_BYTES
+from protocol.messages import Batch, Committed, Deferred, Enquiry, Hello, Holdings, Photo, Status, ToHub
+from protocol.sockets import Listener, Received
+
+log = logging.getLogger(__name__)
+
+# After a commit, messages gather for this long. That shares its cost, and gives other writers their turn.
+GATHER_S = 0.05
+# In one commit, counted in records. The backlog's share is what it can add to a live result's wait.
+MOST_LIVE_COST = 50_000
+MOST_BACKLOG_COST = 2_000
+PHOTO_THREADS = 4
+MOST_PHOTOS_IN_HAND = 64
+# How soon a new, replaced or revoked key, or a new recipe, takes effect.
+KEYS_KEPT_S = 1.0
+
+
+class Ingest:
+    def __init__(self, office: Office, address: str, keys_kept_s: float = KEYS_KEPT_S) -> None:
+        self._office = office
+        self._directory = Directory(office, keys_kept_s)
+        self._listener = Listener[ToHub].bind(
+            address, ToHub, office.keys, self._directory.sender_with, MOST_HUB_FRAME_BYTES
+        )
+        self.address = self._listener.address
+        self._live, self._backlog, self._photos = Turns(), Turns(), Turns()
+        # Each photo needs syncs of its own, which verdicts must not wait for.
+        self._photo_threads = ThreadPoolExecutor(PHOTO_THREADS, "photos")
+        self._photos_in_hand: dict[Future[None], Received[ToHub]] = {}
+        self._fault: str | None = None
+        self._photo_fault: str | None = None
+
+    def step(self, timeout_s: float) -> None:
+        """Gathers messages, then commits and answers those whose turn it is."""
+        self._gather(timeout_s)
+        now_s = time.monotonic()
+        room = MOST_PHOTOS_IN_HAND - len(self._photos_in_hand)
+        for received in self._photos.take(room * MESSAGE_COST, now_s):
+            sha256 = cast(Photo, received.message).sha256
+            self._photos_in_hand[
+                self._photo_threads.submit(self._office.photos.store, sha256, received.payload)
+            ] = received
+        turn = [*self._live.take(MOST_LIVE_COST, now_s), *self._backlog.take(MOST_BACKLOG_COST, now_s)]
+        self._answer_questions(turn)
+        refused_photos = self._collect_photos(turn)
+        group = [each for each in turn if isinstance(each.message, Batch | Photo | Status)]
+        if group:
+            self._commit(group, refused_photos)
+
+    def close(self) -> None:
+        self._photo_threads.shutdown(cancel_futures=True)
+        self._listener.close()
+
+    def _gather(self, timeout_s: float) -> None:
+        is_busy = self._live or self._backlog or self._photos or self._photos_in_hand
+        until_s = time.monotonic() + (GATHER_S if is_busy else timeout_s)
+        while (left_s := until_s - time.monotonic()) > 0:
+            if (received := self._listener.receive(left_s)) is None:
+                continue
+            until_s = min(until_s, time.monotonic() + GATHER_S)
+            if not self._turns_for(received.message).add(received):
+                self._listener.hang_up(received, "did not wait for its answers")
+
+    def _turns_for(self, message: ToHub) -> Turns:
+        if isinstance(message, Photo):
+            return self._photos
+        return self._backlog if isinstance(message, Batch) and message.backlog else self._live
+
+    def _answer_questions(self, turn: Sequence[Received[ToHub]]) -> None:
+        """These need no writing, so they are answered even with the disk full."""
+        for received in turn:
+            member = self._directory.members.get(received.sender)
+            match received.message:
+                case Enquiry() if member is None:
+                    self._listener.reply(received, self._directory.enrolled)
+                case Status() if member:
+                    self._listener.reply(received, member.wanted)
+                case Hello(streams) if member:
+                    try:
+                        with self._office.database.reading() as session:
+                            self._listener.reply(received, Holdings(holdings(session, member.node, streams)))
+                    except OperationalError as error:
+                        self._note_fault(error)
+
+    def _collect_photos(self, turn: list[Received[ToHub]]) -> dict[int, str]:
+        """Adds those that are on the disk or never will be. Returns why, for the latter, by their `id`."""
+        refusals = {}
+        for storing in [each for each in self._photos_in_hand if each.done()]:
+            received = self._photos_in_hand.pop(storing)
+            try:
+                storing.result()
+            except BadPhotoError as error:
+                log.warning("Refused a photo from %s: %s", received.sender, error)
+                refusals[id(received)] = str(error)
+            except OSError as error:
+                if self._photo_fault != error.strerror:
+                    log.error("Cannot store photos, so nodes keep them for now: %s", error.strerror)
+                self._photo_fault = error.strerror
+                self._defer([received], f"photos: {error.strerror}")
+                continue
+            turn.append(received)
+        return refusals
+
+    def _commit(self, group: Sequence[Received[ToHub]], refused_photos: dict[int, str]) -> None:
+        try:
+            try:
+                with self._office.database.writing() as session:
+                    answers = self._store(session, group, refused_photos, one_by_one=False)
+            except OperationalError:
+                raise
+            except Exception:
+                log.exception("A record passed the checks but cannot be stored. Looking for it")
+                with self._office.database.writing() as session:
+                    answers = self._store(session, group, refused_photos, one_by_one=True)
+        except OperationalError as error:
+            self._defer(group, self._note_fault(error))
+        else:
+            self._fault = None
+            for received, answer in answers:
+                self._listener.reply(received, answer)
+
+    def _store(
+        self,
+        session: Session,
+        group: Sequence[Received[ToHub]],
+        refused_photos: dict[int, str],
+        *,
+        one_by_one: bool,
+    ) -> list[tuple[Received[ToHub], Committed]]:
+        members = self._directory.members
+        sent = [(members[each.sender].node, each) for each in group if each.sender in members]
+        note_statuses(
+            session, {node.id: each.message for node, each in sent if isinstance(each.message, Status)}
+        )
+        parcels = [
+            (node, each.message, each) for node, each in sent if isinstance(each.message, Batch | Photo)
+        ]
+        intake = Intake(session, [message for _, message, _ in parcels], one_by_one=one_by_one)
+        answers = []
+        for node, message, received in parcels:
+            if isinstance(message, Batch):
+                refusals = intake.add_batch(node, message)
+            else:
+                intake.add_photo(node, message)
+                refusal = refused_photos.get(id(received))
+                refusals = {message.sequence: refusal} if refusal else {}
+            answers.append((received, Committed(message.stream, message.sequences, refusals)))
+        intake.finish()
+        return answers
+
+    def _defer(self, group: Sequence[Received[ToHub]], reason: str) -> None:
+        for received in group:
+            if isinstance(message := received.message, Batch | Photo):
+                self._listener.reply(received, Deferred(message.stream, message.sequences, reason))
+
+    def _note_fault(self, error: OperationalError) -> str:
+        fault = str(error.orig).partition("\n")[0]
+        if fault != self._fault:
+            log.error("Cannot use the database, so nodes keep their records for now: %s", fault)
+        self._fault = fault
+        return fault

@@ -1,0 +1,3 @@
+from node.outbox.outbox import Outbox
+
+__all__ = ["Outbox"]
