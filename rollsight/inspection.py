@@ -7,7 +7,9 @@ from pathlib import Path
 
 from engines.bundle import Engine
 from engines.references import prove
+from engines.runtimes.cpu import CPU
 from engines.runtimes.device import Device
+from engines.vision.cascade import SecondStage
 from hub.reports.text import describe_defects, describe_grade
 from node.sources import open_files
 from node.standalone import InspectedRoll, inspect_roll
@@ -39,6 +41,9 @@ def run_inspection(
     else:
         engine = Engine.load(engine_path)
     engine = prove(engine.on(device))
+    if device is not CPU:
+        # A GPU's plans take longer to build than a region may wait for its answer.
+        SecondStage(engine).load()
     recipe = Recipe(engine_path.stem if engine_path else "self-taught", 1, engine.id, sensitivity, profile)
     with tempfile.TemporaryDirectory(prefix="rollsight-photos-") as folder:
         photos = Path(folder)

@@ -124,7 +124,7 @@ class Gpu:
         self.context = self.device.retain_primary_context()
         self._logger = self.trt.Logger(self.trt.Logger.ERROR)
         self._runtime: Any = None
-        self._plans = OrderedDict()  # type: OrderedDict[str, Plan]
+        self._plans: OrderedDict[str, Plan] = OrderedDict()
         self._plans_lock, self._loading = threading.Lock(), threading.Lock()
 
     def describe(self) -> Message:
