@@ -7,9 +7,8 @@ from sqlalchemy.orm import Session
 from hub.roles import User
 from hub.store.tables.accounts import ChangeRow
 
-# No user's name may hold a bracket, so nobody can pass for these.
+# No user's name may hold a bracket, so nobody can pass for this.
 TERMINAL = "(terminal)"
-THE_HUB = "(hub)"
 
 Who = User | str
 

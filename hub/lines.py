@@ -1,7 +1,6 @@
-"""Lines, the nodes enrolled for them, and how each line is doing."""
+"""Lines, and how each is doing."""
 
 import math
-import re
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,7 +15,6 @@ from hub.store.tables.base import FAR
 from hub.store.tables.lines import LineRow, NodeRow
 from hub.store.tables.rolls import RollRow
 from protocol.errors import InputError
-from protocol.keys import KEY_BYTES, KEY_PATTERN
 from protocol.limits import LONGEST_TEXT, MOST_ALARMS
 from protocol.messages import Status
 
@@ -35,21 +33,6 @@ class LineState:
     simulated: bool
     speed_m_per_min: float
     roll: RollRow | None
-
-
-def enrol(session: Session, node_name: str, line_name: str, public_key: str) -> None:
-    """Makes the line if it is new. Enrolling a node again replaces its key and its line."""
-    node_name, line_name = checked_name(node_name, "a node"), checked_name(line_name, "a line")
-    public_key = public_key.strip().lower()
-    if not re.match(KEY_PATTERN, public_key):
-        raise InputError(f"{public_key!r} is not a public key: one has {2 * KEY_BYTES} hexadecimal digits.")
-    holder = session.scalar(select(NodeRow.name).filter_by(public_key=public_key))
-    if holder not in (None, node_name):
-        raise InputError(f"That key is already enrolled as the node {holder!r}. Each node needs its own.")
-    line = session.scalar(select(LineRow).filter_by(name=line_name)) or LineRow(name=line_name)
-    node = session.scalar(select(NodeRow).filter_by(name=node_name)) or NodeRow(name=node_name)
-    node.public_key, node.line = public_key, line
-    session.add(node)
 
 
 def line_named(session: Session, name: str) -> LineRow:

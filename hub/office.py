@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
-from hub import auth, lines, recipes
+from hub import accounts, machines, passwords, recipes
+from hub.changes import TERMINAL
 from hub.roles import Role
 from hub.settings import HubSettings
 from hub.store import rolls
@@ -18,8 +20,21 @@ from protocol.roll.summary import RollSummary
 from protocol.signing import Signer
 
 
+def make_folder(settings: HubSettings) -> Path:
+    """It is closed to the machine's other users, even if it was there before."""
+    folder = settings.folder
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if folder.stat().st_mode & 0o007:
+            folder.chmod(folder.stat().st_mode & ~0o007)
+    except OSError as error:
+        raise InputError(f"Cannot make the hub's folder {folder} its own: {error.strerror}.") from error
+    return folder
+
+
 @dataclass(frozen=True)
 class Office:
+    settings: HubSettings
     database: Database
     photos: Photos
     signer: Signer
@@ -28,15 +43,11 @@ class Office:
     @contextmanager
     def open(cls, settings: HubSettings) -> Iterator["Office"]:
         """Makes the folder, the key and the database if they are new, and brings the schema up to date."""
-        folder = settings.folder
-        try:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"Cannot make the hub's folder {folder}: {error.strerror}.") from error
+        folder = make_folder(settings)
         signer = Signer(KeyPair.load_or_create(folder / "hub.key").secret)
         with closing(Database(settings.database)) as database:
             database.migrate()
-            yield cls(database, Photos(folder / "photos"), signer)
+            yield cls(settings, database, Photos(folder / "photos"), signer)
 
     @property
     def keys(self) -> KeyPair:
@@ -46,12 +57,22 @@ class Office:
     def public_key(self) -> str:
         return self.keys.public
 
-    def add_user(self, name: str, password: str, role: Role = Role.ADMIN, *, replace: bool = False) -> None:
-        auth.add_user(self.database, name, password, role, replace=replace)
+    def add_user(self, name: str, password: str, role: Role | None = None) -> Role:
+        password_hash = passwords.hash_of_new(password)
+        with self.database.writing() as session:
+            return Role(accounts.add_user(session, TERMINAL, name, password_hash, role).role)
 
     def enrol(self, node: str, line: str, public_key: str) -> None:
         with self.database.writing() as session:
-            lines.enrol(session, node, line, public_key)
+            machines.enrol_node(session, TERMINAL, node, line, public_key)
+
+    def enrol_worker(self, worker: str, public_key: str) -> None:
+        with self.database.writing() as session:
+            machines.enrol_worker(session, TERMINAL, worker, public_key)
+
+    def revoke(self, node_or_worker: str) -> None:
+        with self.database.writing() as session:
+            machines.revoke(session, TERMINAL, node_or_worker)
 
     def set_recipe(
         self,
@@ -63,7 +84,13 @@ class Office:
     ) -> Recipe:
         with self.database.writing() as session:
             return recipes.set_recipe(
-                session, line, article, engine_id, sensitivity or Sensitivity(), profile or Profile()
+                session,
+                TERMINAL,
+                line,
+                article,
+                engine_id,
+                sensitivity or Sensitivity(),
+                profile or Profile(),
             )
 
     def roll_summaries(self, most: int = 100) -> list[RollSummary]:

@@ -6,6 +6,7 @@ import msgspec
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from hub.changes import Who, record_change
 from hub.lines import line_named
 from hub.names import checked_name
 from hub.store.tables.lines import RecipeRow
@@ -15,7 +16,13 @@ from protocol.roll.profile import Profile
 
 
 def set_recipe(
-    session: Session, line_name: str, article: str, engine_id: str, sensitivity: Sensitivity, profile: Profile
+    session: Session,
+    who: Who,
+    line_name: str,
+    article: str,
+    engine_id: str,
+    sensitivity: Sensitivity,
+    profile: Profile,
 ) -> Recipe:
     """Settings that differ from the article's latest become its next version. Other lines keep theirs."""
     line = line_named(session, line_name)
@@ -26,7 +33,10 @@ def set_recipe(
     if row is None or row.recipe != Recipe(article, latest, engine_id, sensitivity, profile):
         recipe = _as_a_node_reads_it(Recipe(article, latest + 1, engine_id, sensitivity, profile))
         row = RecipeRow(article=article, version=recipe.version, recipe=recipe, created_at=time.time())
-    line.wanted = row
+    if line.wanted is not row:
+        line.wanted = row
+        detail = f"{article}, version {row.version}, engine {engine_id[:12]}"
+        record_change(session, who, "set the recipe of", f"line {line.name}", detail)
     return row.recipe
 
 

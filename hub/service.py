@@ -1,48 +1,76 @@
-"""The running hub: the ingest process, the console's thread, and the figures in between."""
+"""The running hub: the ingest process, the console and the chores, and the watch over them."""
 
 import logging
 import threading
-import time
 from collections.abc import Callable
 from contextlib import closing
 
-from sqlalchemy.exc import OperationalError
+from msgspec.structs import replace
 
-from hub import auth
+from hub import accounts, locks
+from hub.chores import Chores, chores_of
 from hub.ingest_process import HubFailedError, IngestProcess
-from hub.office import Office
+from hub.office import Office, make_folder
 from hub.settings import HubSettings
-from hub.store.figures import refresh_stale_figures
 from hub.web.server import Console
+from protocol.watchdog import Watchdog
 
 log = logging.getLogger(__name__)
 
-SHORTEST_REST_S = 0.3
-# Figures are derived from whole rolls. Resting in proportion holds that to a fifth of a core at any length.
-REST_PER_SECOND_OF_WORK_S = 4
+LOOK_EVERY_S = 0.25
+# Far past the longest wait for the database.
+INGEST_IS_STUCK_AFTER_S = 120.0
+CONSOLE_IS_STUCK_AFTER_S = 120.0
+CHORE_IS_STUCK_AFTER_S = 600.0
 
 
 def run_hub(settings: HubSettings, stop: threading.Event, on_ready: Callable[[str, str], None]) -> None:
-    """Runs until `stop` is set. `on_ready` gets the console's URL and the address for nodes."""
-    with (
-        Office.open(settings) as office,
-        closing(Console(office, settings.console_host, settings.console_port)) as console,
-        closing(IngestProcess(settings)) as ingest,
-    ):
-        if not auth.has_users(office.database):
-            log.warning("Nobody can log in yet. Add a user with `rollsight hub add-user`.")
-        on_ready(console.url, ingest.address)
-        rest_s = 0.0
-        while not stop.wait(rest_s):
-            if ingest.exit_code is not None:
-                raise HubFailedError(
-                    f"The hub stopped because ingest died, with exit code {ingest.exit_code}."
-                )
-            if not console.is_running:
-                raise HubFailedError("The hub stopped because its console died.")
-            began_s = time.thread_time()
-            try:
-                refresh_stale_figures(office.database)
-            except OperationalError as error:
-                log.error("Cannot update the list of rolls: %s", error.orig)
-            rest_s = max(SHORTEST_REST_S, REST_PER_SECOND_OF_WORK_S * (time.thread_time() - began_s))
+    """Runs until `stop` is set. At each start, `on_ready` gets the console's URL and the nodes' address."""
+    make_folder(settings)
+    with Watchdog(stop) as watchdog:
+        console_watch = watchdog.watch("the console", CONSOLE_IS_STUCK_AFTER_S)
+        chore_watch = watchdog.watch("a background job", CHORE_IS_STUCK_AFTER_S)
+        while _wait_out_a_restore(settings, stop):
+            with (
+                locks.running(settings.folder),
+                Office.open(settings) as office,
+                closing(Console(office, console_watch)) as console,
+                closing(IngestProcess(settings)) as ingest,
+                closing(Chores(chores_of(office), chore_watch, stop)),
+            ):
+                with office.database.reading() as session:
+                    if not accounts.has_users(session):
+                        log.warning(
+                            "Nobody can log in yet. Add the first admin with `rollsight hub add-user`."
+                        )
+                on_ready(console.url, ingest.address)
+                watchdog.ready()
+                _supervise(settings, ingest, console, stop)
+            # Ports that the system picked stay the same after a restore.
+            settings = replace(settings, nodes_address=ingest.address, console_port=console.port)
+
+
+def _wait_out_a_restore(settings: HubSettings, stop: threading.Event) -> bool:
+    """False if the hub is to stop instead."""
+    if locks.is_pause_wanted(settings.folder):
+        log.info("Paused while a backup is restored. Nodes keep their results meanwhile.")
+    while locks.is_pause_wanted(settings.folder) and not stop.wait(LOOK_EVERY_S):
+        pass
+    return not stop.is_set()
+
+
+def _supervise(settings: HubSettings, ingest: IngestProcess, console: Console, stop: threading.Event) -> None:
+    steps, still_for_s = ingest.steps, 0.0
+    while not stop.wait(LOOK_EVERY_S) and not locks.is_pause_wanted(settings.folder):
+        # Counted in looks, so that a suspended machine does not wake to find ingest stuck.
+        steps, still_for_s = (
+            (steps, still_for_s + LOOK_EVERY_S) if ingest.steps == steps else (ingest.steps, 0.0)
+        )
+        if ingest.exit_code is not None:
+            raise HubFailedError(f"The hub stopped because ingest died, with exit code {ingest.exit_code}.")
+        if still_for_s > INGEST_IS_STUCK_AFTER_S:
+            raise HubFailedError(
+                f"The hub stopped because ingest was stuck for {INGEST_IS_STUCK_AFTER_S:g} s."
+            )
+        if not console.is_running:
+            raise HubFailedError("The hub stopped because its console died.")

@@ -1,5 +1,6 @@
 """The hub's settings file."""
 
+import math
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +11,7 @@ from hub.store import postgresql, sqlite
 from protocol.config import Settings
 
 
-class HubSettings(Settings, frozen=True):
+class HubSettings(Settings, frozen=True, omit_defaults=True):
     # Holds all that the hub keeps, but for a PostgreSQL database.
     folder: Path
     # Without it, the database is a SQLite file in the folder.
@@ -30,6 +31,14 @@ class HubSettings(Settings, frozen=True):
     keep_photos_days: Annotated[float, Meta(gt=0)] = 365
     photo_quota_gb: Annotated[float, Meta(gt=0, le=1e9)] = 50
     keep_free_gb: Annotated[float, Meta(ge=0, le=1e9)] = 1
+
+    @property
+    def photo_quota_bytes(self) -> int:
+        return math.ceil(self.photo_quota_gb * 1e9)
+
+    @property
+    def keep_free_bytes(self) -> int:
+        return math.ceil(self.keep_free_gb * 1e9)
 
     @property
     def database(self) -> URL:

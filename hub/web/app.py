@@ -8,6 +8,7 @@ from fastapi.staticfiles import StaticFiles
 
 from hub.discovery import modules_of
 from hub.office import Office
+from hub.throttle import Throttle
 from hub.web.errors import explain_errors
 from hub.web.guard import Guard
 
@@ -24,6 +25,7 @@ def make_app(office: Office, routers: Sequence[APIRouter] | None = None) -> Fast
     routers = routers or all_routers()
     app = FastAPI(openapi_url=None)
     app.state.office = office
+    app.state.throttle = Throttle()
     app.mount("/static", StaticFiles(packages=[("hub.web", "static"), ("hub.reports", "static")]))
     for router in routers:
         app.include_router(router)

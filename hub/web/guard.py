@@ -47,7 +47,7 @@ class Guard:
         request.state.user = None
         rule = self._rule_for(scope)
         try:
-            refusal = await _refusal(request, rule)
+            refusal = await run_in_threadpool(_refusal, request, rule)
         except OperationalError as error:
             refusal = explain_database_error(request, error)
         if refusal:
@@ -62,11 +62,11 @@ class Guard:
         return next((rule for route, rule in self._rules if route.matches(scope)[0] is Match.FULL), None)
 
 
-async def _refusal(request: Request, rule: Rule | None) -> Response | None:
+def _refusal(request: Request, rule: Rule | None) -> Response | None:
     if request.method not in ("GET", "HEAD") and _is_from_another_site(request):
         return explain(request, 403, "Refused: this request came from another site.")
     if rule is None or not rule.is_public:
-        user = request.state.user = await run_in_threadpool(_user_of, request)
+        user = request.state.user = _user_of(request)
         if user is None:
             return _ask_for_a_login(request)
         if rule is None:
@@ -86,7 +86,7 @@ def _user_of(request: Request) -> User | None:
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() == "bearer":
         return auth.user_of_api_token(database, token.strip())
-    return auth.user_of(database, request.cookies.get(COOKIE, ""))
+    return auth.user_of_login(database, request.cookies.get(COOKIE, ""))
 
 
 def _ask_for_a_login(request: Request) -> Response:

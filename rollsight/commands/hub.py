@@ -1,12 +1,15 @@
 """`rollsight hub`: runs the hub, and sets one up."""
 
 import sys
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from hub.roles import Role
 from protocol.errors import InputError
 from rollsight.signals import stop_on_signals
 
@@ -41,17 +44,51 @@ def hub(context: typer.Context, config: Config = None) -> None:
 def add_user(
     context: typer.Context,
     name: str,
-    replace: Annotated[bool, typer.Option("--replace", help="Give an existing user a new password.")] = False,
+    role: Annotated[Role | None, typer.Option(help="Admin for the first user, and viewer after.")] = None,
     config: Config = None,
 ) -> None:
     """Adds a user of the console. Asks for the password, or reads it from a pipe."""
     with _office(context, config) as office:
-        if sys.stdin.isatty():
-            password = typer.prompt("Password", hide_input=True, confirmation_prompt=True, err=True)
-        else:
-            password = sys.stdin.readline().rstrip("\r\n")
-        office.add_user(name, password, replace=replace)
-    print(f"{name} can log in.")
+        role = office.add_user(name, _password(), role)
+    print(f"{name} can log in, as {role.words}.")
+
+
+@app.command()
+def reset_user(
+    context: typer.Context,
+    name: str,
+    role: Annotated[Role | None, typer.Option(help="A new role too.")] = None,
+    config: Config = None,
+) -> None:
+    """Gives a user a new password, ends their logins, and enables them if they were disabled."""
+    from hub import accounts, passwords
+    from hub.changes import TERMINAL
+
+    with _office(context, config) as office:
+        password_hash = passwords.hash_of_new(_password())
+        with office.database.writing() as session:
+            user = accounts.user_named(session, name)
+            accounts.set_password(session, TERMINAL, user, password_hash)
+            accounts.set_enabled(session, TERMINAL, user, True)
+            accounts.set_role(session, TERMINAL, user, role or Role(user.role))
+    print(f"{user.name} can log in with the new password, as {Role(user.role).words}.")
+
+
+@app.command()
+def add_token(
+    context: typer.Context,
+    user: str,
+    name: Annotated[str, typer.Argument(help="What the token is for.")],
+    role: Annotated[Role, typer.Option(help="At most the user's own.")] = Role.VIEWER,
+    config: Config = None,
+) -> None:
+    """Makes an API token for a user, and prints it, this once."""
+    from hub import accounts, auth
+    from hub.changes import TERMINAL
+
+    with _office(context, config) as office, office.database.writing() as session:
+        token = auth.make_api_token(session, TERMINAL, accounts.user_named(session, user), name, role)
+    print(token)
 
 
 @app.command()
@@ -66,6 +103,27 @@ def enrol(
     with _office(context, config) as office:
         office.enrol(node, line, key)
     print(f"{node} is enrolled for {line}.")
+
+
+@app.command()
+def enrol_worker(
+    context: typer.Context,
+    worker: Annotated[str, typer.Argument(help="A name for the worker.")],
+    key: Annotated[str, typer.Option(help="The worker's public key.")],
+    config: Config = None,
+) -> None:
+    """Lets a worker serve the hub's nodes."""
+    with _office(context, config) as office:
+        office.enrol_worker(worker, key)
+    print(f"{worker} is enrolled.")
+
+
+@app.command()
+def revoke(context: typer.Context, name: str, config: Config = None) -> None:
+    """Shuts out a node or a worker, and ends its connections. What a node has sent stays."""
+    with _office(context, config) as office:
+        office.revoke(name)
+    print(f"{name} is revoked.")
 
 
 @app.command()
@@ -90,7 +148,6 @@ def set_recipe(
     config: Config = None,
 ) -> None:
     """Sets what a line inspects with, from its next roll on."""
-    from engines.bundle import Engine
     from protocol.recipe import Sensitivity
     from protocol.roll.profile import load_profile
 
@@ -102,8 +159,63 @@ def set_recipe(
     sensitivity = Sensitivity(**{name: value for name, value in given.items() if value is not None})
     rules = load_profile(profile) if profile else None
     with _office(context, config) as office:
-        recipe = office.set_recipe(line, article, Engine.load(engine).id, sensitivity, rules)
+        recipe = office.set_recipe(line, article, _keep_engine(office, engine), sensitivity, rules)
     print(f"From its next roll, {line} runs {recipe.article}, version {recipe.version}.")
+
+
+@app.command()
+def add_engine(context: typer.Context, engine: Path, config: Config = None) -> None:
+    """Keeps an engine at the hub, and prints its id and the hub's signature of it."""
+    with _office(context, config) as office:
+        engine_id = _keep_engine(office, engine)
+        print(f"id {engine_id}\nsignature {office.signer.sign_engine(engine_id)}")
+
+
+@app.command()
+def backup(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(help="The file to make, or a folder to make a dated one in.")],
+    replace: Annotated[bool, typer.Option("--replace", help="Replace the file if it exists.")] = False,
+    config: Config = None,
+) -> None:
+    """Saves the database, photos, engines and keys in one file. The hub may be running."""
+    from hub.backup.save import back_up
+
+    file, counts = back_up(_settings(context, config), file, replace=replace)
+    print(f"{file} holds the database, photos: {counts['photos']:,}, engines: {counts['engines']}.")
+    print("It also holds the hub's secret keys. Keep it as safe as the hub.")
+
+
+@app.command()
+def restore(
+    context: typer.Context,
+    file: Path,
+    replace: Annotated[bool, typer.Option("--replace", help="Even if the hub holds data.")] = False,
+    config: Config = None,
+) -> None:
+    """Puts a backup in the hub's place, on either kind of database. A hub that runs pauses meanwhile."""
+    from hub.backup.restore import restore
+
+    about = restore(_settings(context, config), file, replace=replace)
+    print(f"The hub is as it was on {datetime.fromtimestamp(about.made_at):%d %b %Y at %H:%M}.")
+    print("So are its users, tokens and enrolled keys: revoke again any that you have revoked since.")
+
+
+def _password() -> str:
+    if sys.stdin.isatty():
+        return str(typer.prompt("Password", hide_input=True, confirmation_prompt=True, err=True))
+    return sys.stdin.buffer.readline().decode("utf-8-sig", errors="replace").rstrip("\r\n")
+
+
+def _keep_engine(office: "Office", path: Path) -> str:
+    from hub.changes import TERMINAL
+    from hub.engine_store import add_engine
+
+    try:
+        with path.open("rb") as content:
+            return add_engine(office, TERMINAL, content, path.name).engine_id
+    except OSError as error:
+        raise InputError(f"Cannot read the engine {path}: {error.strerror}.") from error
 
 
 def _settings(context: typer.Context, config: Path | None) -> "HubSettings":
@@ -117,7 +229,9 @@ def _settings(context: typer.Context, config: Path | None) -> "HubSettings":
     return load_config(path, HubSettings)
 
 
-def _office(context: typer.Context, config: Path | None) -> AbstractContextManager["Office"]:
+@contextmanager
+def _office(context: typer.Context, config: Path | None) -> Iterator["Office"]:
     from hub.office import Office
 
-    return Office.open(_settings(context, config))
+    with Office.open(_settings(context, config)) as office, office.database.explaining_errors():
+        yield office

@@ -8,6 +8,7 @@ from playwright.sync_api import sync_playwright
 
 from hub.ingest import Ingest
 from hub.office import Office
+from hub.roles import Role
 from hub.settings import HubSettings
 from hub.web.server import Console
 from protocol.keys import KeyPair
@@ -59,7 +60,7 @@ def settings(tmp_path, database_url):
 @pytest.fixture
 def office(settings, monkeypatch):
     # Real hashes take a tenth of a second each. Hubs that run as processes still make them.
-    monkeypatch.setattr("hub.auth._hasher", PasswordHasher.from_parameters(profiles.CHEAPEST))
+    monkeypatch.setattr("hub.passwords._hasher", PasswordHasher.from_parameters(profiles.CHEAPEST))
     with Office.open(settings) as opened:
         yield opened
 
@@ -90,8 +91,8 @@ def connect(office):
 
 @pytest.fixture
 def console(office):
-    office.add_user("ada", PASSWORD)
-    with closing(Console(office, "127.0.0.1", 0)) as running:
+    office.add_user("ada", PASSWORD, Role.ADMIN)
+    with closing(Console(office)) as running:
         yield running
 
 

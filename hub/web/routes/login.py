@@ -1,44 +1,104 @@
 """Logging in and out."""
 
+import hmac
+import logging
+import math
 import re
+import secrets
 from typing import Annotated
 
-from fastapi import APIRouter, Form, Request, Response
+from fastapi import APIRouter, Form, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 
-from hub import auth
+from hub import accounts, auth, passwords, throttle
+from hub.store.tables.accounts import UserRow
 from hub.web.access import PUBLIC, Viewer
 from hub.web.guard import COOKIE
-from hub.web.pages import TheOffice, page
+from hub.web.pages import Reading, TheOffice, page
+
+log = logging.getLogger(__name__)
 
 router = APIRouter()
 
 Field = Annotated[str, Form()]
 
+WRONG = "That name or password is wrong."
+# Marks a browser where a user has logged in before. It lets nobody in: it only picks the throttle's count.
+BROWSER_COOKIE = "rollsight_browser_{user_id}"
+BROWSER_IS_KNOWN_FOR_S = 365 * 86_400
+
 
 @router.get("/login", dependencies=[PUBLIC])
-def login_page(request: Request, office: TheOffice) -> Response:
-    return page(request, "login.html", has_users=auth.has_users(office.database), name="", refused=False)
+def login_page(request: Request, session: Reading) -> Response:
+    return page(request, "login.html", has_users=accounts.has_users(session), name="", refusal=None)
 
 
 @router.post("/login", dependencies=[PUBLIC])
 def log_in(
     request: Request, office: TheOffice, name: Field = "", password: Field = "", then: str = "/"
 ) -> Response:
-    token = auth.log_in(office.database, name, password)
-    if token is None:
-        has_users = auth.has_users(office.database)
-        return page(request, "login.html", status_code=401, has_users=has_users, name=name, refused=True)
+    with office.database.reading() as session:
+        user, has_users = accounts.find_user(session, name), accounts.has_users(session)
+
+    def refused(status_code: int, refusal: str) -> Response:
+        return page(request, "login.html", status_code, has_users=has_users, name=name, refusal=refusal)
+
+    address = request.client.host if request.client else ""
+    browser = _known_browser(request, user) if user else None
+    counted = throttle.from_a_known_browser(browser) if browser else throttle.from_an_address(name, address)
+    try:
+        is_right = check_password(request, counted, user, password)
+    except HTTPException as too_soon:
+        return refused(too_soon.status_code, too_soon.detail)
+    if user is None or not is_right:
+        # A name that is nobody's may well be a password, typed into the wrong box.
+        log.warning("Refused a login as %s from %s", user.name if user else "an unknown user", address)
+        return refused(401, WRONG)
+
     # Only our own paths, so that a link to the login page cannot pass a user on to another site.
-    response = RedirectResponse(then if re.fullmatch(r"(/[\w.-]+)+", then) else "/", 303)
-    secure = request.url.scheme == "https"
-    response.set_cookie(COOKIE, token, auth.LOGIN_LASTS_S, httponly=True, samesite="lax", secure=secure)
+    response = RedirectResponse(then if re.fullmatch(r"(/|(/[\w.%-]+)+)(\?\S*)?", then) else "/", 303)
+    with office.database.writing() as session:
+        # The password may have been changed while we checked it, to lock this very person out.
+        if session.get_one(UserRow, user.id).password_hash != user.password_hash:
+            return refused(401, WRONG)
+        set_login_cookies(request, response, user, auth.begin_login(session, user))
     return response
 
 
 @router.post("/logout")
 def log_out(request: Request, _: Viewer, office: TheOffice) -> Response:
-    auth.log_out(office.database, request.cookies.get(COOKIE, ""))
+    with office.database.writing() as session:
+        auth.end_login(session, request.cookies.get(COOKIE, ""))
     response = RedirectResponse("/login", 303)
     response.delete_cookie(COOKIE)
     return response
+
+
+def check_password(request: Request, counted: throttle.Counted, user: UserRow | None, password: str) -> bool:
+    """Raises 429 without looking at the password if too many were wrong."""
+    the_throttle: throttle.Throttle = request.app.state.throttle
+    if wait_s := the_throttle.attempt(counted):
+        wait = f"{wait_s} s" if wait_s < 120 else f"{math.ceil(wait_s / 60)} minutes"
+        raise HTTPException(429, f"Too many wrong passwords. Try again in {wait}.")
+    is_right = passwords.matches(password, user.password_hash if user and user.disabled_at is None else None)
+    if is_right:
+        the_throttle.succeeded(counted)
+    return is_right
+
+
+def set_login_cookies(request: Request, response: Response, user: UserRow, token: str) -> None:
+    secure = request.url.scheme == "https"
+    response.set_cookie(COOKIE, token, auth.LOGIN_LASTS_S, httponly=True, samesite="lax", secure=secure)
+    name, mark = BROWSER_COOKIE.format(user_id=user.id), _mark(user, secrets.token_hex(16))
+    response.set_cookie(name, mark, BROWSER_IS_KNOWN_FOR_S, path="/login", httponly=True, secure=secure)
+
+
+def _known_browser(request: Request, user: UserRow) -> str | None:
+    mark = request.cookies.get(BROWSER_COOKIE.format(user_id=user.id), "")
+    browser = mark.partition(".")[0]
+    return browser if hmac.compare_digest(mark.encode(), _mark(user, browser).encode()) else None
+
+
+def _mark(user: UserRow, browser: str) -> str:
+    """Keyed by the password's hash, so a new password forgets every browser."""
+    return f"{browser}.{hmac.new(user.password_hash.encode(), browser.encode(), 'sha256').hexdigest()}"

@@ -1,0 +1,71 @@
+"""The hub's background jobs, each in a thread of its own."""
+
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from threading import Event, Thread
+
+from sqlalchemy.exc import OperationalError
+
+from hub.office import Office
+from hub.retention import Retention
+from hub.store.figures import refresh_stale_figures
+from protocol.watchdog import Watch
+
+log = logging.getLogger(__name__)
+
+# Resting in proportion holds a chore to a fifth of a core, however much it has to do.
+REST_PER_SECOND_OF_WORK_S = 4
+REST_AFTER_A_FAILURE_S = 5.0
+LONGEST_STOP_S = 2.0
+
+
+@dataclass(frozen=True)
+class Chore:
+    # Follows "Cannot" in the log.
+    job: str
+    run_round: Callable[[], object]
+    shortest_rest_s: float
+
+
+def chores_of(office: Office) -> list[Chore]:
+    return [
+        Chore("update the list of rolls", lambda: refresh_stale_figures(office.database), 0.3),
+        Chore("remove old photos", Retention(office).run_round, 5.0),
+    ]
+
+
+class Chores:
+    def __init__(self, chores: list[Chore], watch: Watch, hub_stopping: Event) -> None:
+        self._hub_stopping = hub_stopping
+        self._closing = Event()
+        self._threads = [
+            Thread(target=self._repeat, args=(chore, watch), name=chore.job, daemon=True) for chore in chores
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    def close(self) -> None:
+        """Waits for each round to end, unless the hub is stopping: a round cut short loses nothing."""
+        self._closing.set()
+        give_up_at_s = time.monotonic() + LONGEST_STOP_S
+        for thread in self._threads:
+            while thread.is_alive() and not (self._hub_stopping.is_set() and time.monotonic() > give_up_at_s):
+                thread.join(0.1)
+
+    def _repeat(self, chore: Chore, watch: Watch) -> None:
+        rest_s = 0.0
+        while not self._closing.wait(rest_s):
+            began_s = time.thread_time()
+            rest_s = REST_AFTER_A_FAILURE_S
+            try:
+                with watch:
+                    chore.run_round()
+                rest_s = max(
+                    chore.shortest_rest_s, REST_PER_SECOND_OF_WORK_S * (time.thread_time() - began_s)
+                )
+            except OperationalError as error:
+                log.error("Cannot %s: %s", chore.job, error.orig)
+            except Exception:
+                log.exception("Cannot %s", chore.job)

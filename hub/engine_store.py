@@ -1,0 +1,57 @@
+"""The engine files that the hub keeps, each named by its id."""
+
+import time
+from pathlib import Path
+from typing import IO
+
+from sqlalchemy import select
+
+from engines.bundle import Engine
+from hub.changes import Who, record_change
+from hub.names import LONGEST_NAME, checked_name
+from hub.office import Office
+from hub.store.files import draft_in, need_room
+from hub.store.tables.files import EngineRow
+from protocol.errors import InputError
+
+LARGEST_ENGINE_BYTES = 500_000_000
+_PIECE_BYTES = 1 << 20
+
+
+def engine_path(office: Office, engine: EngineRow) -> Path:
+    return office.settings.folder / "engines" / f"{engine.engine_id}.engine"
+
+
+def add_engine(office: Office, who: Who, content: IO[bytes], name: str) -> EngineRow:
+    """Keeps it if it is a whole engine. The name is only ever shown. Adding one twice changes nothing."""
+    name = checked_name(name[-LONGEST_NAME:], "an engine")
+    folder = office.settings.folder / "engines"
+    try:
+        folder.mkdir(exist_ok=True)
+        with draft_in(folder) as draft:
+            while piece := content.read(_PIECE_BYTES):
+                if draft.file.tell() + len(piece) > LARGEST_ENGINE_BYTES:
+                    raise InputError(f"{name} is over the limit of {LARGEST_ENGINE_BYTES / 1e6:g} MB.")
+                need_room(folder, len(piece), office.settings.keep_free_bytes)
+                draft.file.write(piece)
+            draft.file.flush()
+            engine_id = _id_of(draft.path, name)
+            new = EngineRow(
+                engine_id=engine_id, name=name, size_bytes=draft.file.tell(), added_at=time.time()
+            )
+            draft.keep_as(engine_path(office, new))
+    except OSError as error:
+        raise InputError(f"Cannot keep the engine {name}: {error.strerror}.") from error
+    with office.database.writing() as session:
+        if known := session.scalar(select(EngineRow).filter_by(engine_id=engine_id)):
+            return known
+        session.add(new)
+        record_change(session, who, "added", f"engine {name}", engine_id)
+        return new
+
+
+def _id_of(path: Path, name: str) -> str:
+    try:
+        return Engine.load(path).id
+    except InputError as error:
+        raise InputError(str(error).replace(str(path), name)) from error
