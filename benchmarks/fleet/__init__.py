@@ -1,0 +1,1 @@
+"""Many simulated nodes against one real hub: `python -m benchmarks.fleet --help`."""

@@ -1,0 +1,175 @@
+"""A node with no camera and no disk. It speaks the real protocol over a real, encrypted connection."""
+
+import hashlib
+import itertools
+import random
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, field
+
+import msgspec
+import numpy as np
+
+from node.photos import LEAST_SIDE_PX, as_jpeg
+from protocol.geometry import PixelBox, WebBox
+from protocol.keys import KeyPair
+from protocol.limits import MOST_BATCH_ENTRIES
+from protocol.messages import Batch, Committed, Entry, FromHub, Hello, Holdings, Photo, Status
+from protocol.recipe import Recipe
+from protocol.records import Record, RollEnded, RollStarted, Segment, Sighting
+from protocol.sockets import Link
+
+SPEED_UM_PER_S = 1_000_000
+ROLL_S = 120
+PHOTO_EVERY_S = 5
+LONGEST_LAST_WAIT_S = 60
+RECIPE = Recipe("Poplin", 1, "0" * 64)
+JPEG = as_jpeg(np.random.default_rng(0).normal(128, 12, (LEAST_SIDE_PX, LEAST_SIDE_PX)).astype(np.uint8))
+
+
+@dataclass(frozen=True)
+class Plan:
+    address: str
+    hub_key: str
+    # On the monotonic clock, which all processes share.
+    start_s: float
+    seconds: float
+    segments_per_s: float
+    backlog: int
+
+
+@dataclass
+class Tally:
+    """Waits run from when a result was due, so a node that falls behind cannot hide it."""
+
+    record_waits_s: list[float] = field(default_factory=list)
+    photo_waits_s: list[float] = field(default_factory=list)
+    records_made: int = 0
+    photos_made: int = 0
+    caught_up_after_s: float = 0.0
+
+
+class SimulatedNode:
+    def __init__(self, number: int, keys: KeyPair, plan: Plan) -> None:
+        self._number, self._plan = number, plan
+        self._link = Link[FromHub].connect(plan.address, FromHub, keys, plan.hub_key)
+        self._random = random.Random(number)
+        self._tally = Tally()
+        self._waiting: list[Entry] = []
+        self._photo_due_s: dict[int, float] = {}
+        self._live: Batch | None = None
+        self._backlog: Batch | None = None
+        self._backlog_left = plan.backlog
+
+    def run(self) -> Tally:
+        with closing(self._link):
+            while not self._link.send(Hello(("live", "photos", "old"))):
+                self._link.receive(1)
+            while not isinstance(self._link.receive(1), Holdings):
+                pass
+            self._serve_until(self._plan.start_s)
+            self._send_backlog()
+            status_due_s = 0.0
+            for due_s, record in self._schedule():
+                self._serve_until(due_s)
+                self._tally.records_made += 1
+                self._waiting.append(Entry(self._tally.records_made, due_s, _packed(record)))
+                self._send_live()
+                if isinstance(record, Segment) and record.sightings:
+                    self._send_photo(due_s)
+                if due_s >= status_due_s:
+                    status_due_s = due_s + 0.999
+                    self._link.send(Status(True, 60.0))
+            give_up_s = time.monotonic() + LONGEST_LAST_WAIT_S
+            while (self._live or self._backlog or self._photo_due_s) and time.monotonic() < give_up_s:
+                self._serve_until(time.monotonic() + 0.1)
+        return self._tally
+
+    def _schedule(self) -> Iterator[tuple[float, Record]]:
+        plan = self._plan
+        per_roll, per_photo = round(ROLL_S * plan.segments_per_s), round(PHOTO_EVERY_S * plan.segments_per_s)
+        # Lines do not run in step.
+        phase, ahead = self._random.random(), self._random.randrange(per_roll)
+        rolls = (f"{self._number}-{count}" for count in itertools.count())
+        roll = None
+        for index in range(round(plan.seconds * plan.segments_per_s)):
+            due_s = plan.start_s + (index + phase) / plan.segments_per_s
+            has_flaw = (index + ahead) % per_photo == 0
+            segment = self._segment(
+                2, index, _sha256(self._photo(self._tally.photos_made + 1)) if has_flaw else None
+            )
+            if roll is None or (index + ahead) % per_roll == 0:
+                if roll:
+                    yield due_s, RollEnded(roll, 2, segment.from_um)
+                roll = next(rolls)
+                yield due_s, RollStarted(roll, roll, 2, segment.from_um, ("top",), RECIPE, simulated=True)
+            yield due_s, segment
+
+    def _segment(self, epoch: int, index: int, photo_sha256: str | None) -> Segment:
+        length_um = round(SPEED_UM_PER_S / self._plan.segments_per_s)
+        from_um = index * length_um
+        sightings: tuple[Sighting, ...] = ()
+        if photo_sha256:
+            place = WebBox(from_um, self._random.randrange(1_900_000), 6_000, 4_000)
+            sightings = (
+                Sighting("hole", 9.0, f"#{index}", PixelBox(9, 0, 29, 30), place, True, photo_sha256),
+            )
+        return Segment(
+            "top", epoch, from_um, from_um + length_um, None, 0, 2_000_000, 128.0, RECIPE.engine_id, sightings
+        )
+
+    def _photo(self, sequence: int) -> bytes:
+        """Each differs, so that the hub has to store each."""
+        return JPEG + f"{self._number} {sequence}".encode()
+
+    def _send_photo(self, due_s: float) -> None:
+        self._tally.photos_made += 1
+        sequence = self._tally.photos_made
+        self._photo_due_s[sequence] = due_s
+        self._link.send(Photo(_sha256(self._photo(sequence)), "photos", sequence), self._photo(sequence))
+
+    def _send_live(self) -> None:
+        if self._live is None and self._waiting:
+            entries, self._waiting = self._waiting[:MOST_BATCH_ENTRIES], self._waiting[MOST_BATCH_ENTRIES:]
+            self._live = Batch("live", time.monotonic(), tuple(entries))
+            self._link.send(self._live)
+
+    def _send_backlog(self) -> None:
+        newest = range(max(0, self._backlog_left - MOST_BATCH_ENTRIES), self._backlog_left)
+        self._backlog_left -= len(newest)
+        entries = tuple(Entry(index, 0.0, _packed(self._segment(1, index, None))) for index in newest)
+        self._backlog = Batch("old", 86_400.0, entries, backlog=True) if entries else None
+        if self._backlog:
+            self._link.send(self._backlog)
+
+    def _serve_until(self, until_s: float) -> None:
+        while (left_s := until_s - time.monotonic()) > 0:
+            answer, now_s = self._link.receive(left_s), time.monotonic()
+            if not isinstance(answer, Committed):
+                continue
+            if answer.stream == "photos":
+                self._tally.photo_waits_s.append(now_s - self._photo_due_s.pop(answer.sequences[0]))
+            elif answer.stream == "old":
+                self._tally.caught_up_after_s = now_s - self._plan.start_s
+                self._send_backlog()
+            elif self._live:
+                self._tally.record_waits_s += [now_s - entry.written_s for entry in self._live.entries]
+                self._live = None
+                self._send_live()
+
+
+def _packed(record: Record) -> msgspec.Raw:
+    return msgspec.Raw(msgspec.msgpack.encode(record))
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def play(numbered_keys: list[tuple[int, KeyPair]], plan: Plan) -> list[Tally]:
+    """Each node has a thread."""
+    nodes = [SimulatedNode(number, keys, plan) for number, keys in numbered_keys]
+    with ThreadPoolExecutor(len(nodes)) as threads:
+        return list(threads.map(SimulatedNode.run, nodes))
