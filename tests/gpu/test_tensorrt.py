@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -86,6 +87,19 @@ def test_plans_are_built_once_for_each_gpu_and_again_if_damaged(gpu):
     assert builds_after_a_run() == 4
     gpu.suffer("other-gpu")
     assert builds_after_a_run() == 6
+
+
+def test_a_build_clears_out_the_oldest_plans_and_what_a_power_cut_left(gpu, monkeypatch):
+    monkeypatch.setattr(plans_module, "MOST_KEPT_PLANS", 2)
+    (gpu.plans / ".building-cut").mkdir(parents=True)
+    for used_s, name in enumerate([".building-cut", "older.plan", "newer.plan"]):
+        (gpu.plans / name).touch()
+        os.utime(gpu.plans / name, (used_s, used_s))
+    with gpu.open() as device:
+        assert_right(device.load(GRAPH))
+    kept = {path.name for path in gpu.plans.iterdir()}
+    assert len(kept) == 2
+    assert "newer.plan" in kept
 
 
 def test_a_wider_plan_in_fp16_that_answers_otherwise_gives_way_to_float32(gpu):

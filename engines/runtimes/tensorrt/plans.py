@@ -5,6 +5,7 @@ import hashlib
 import json
 import logging
 import math
+import shutil
 import tempfile
 import threading
 import time
@@ -22,6 +23,7 @@ BUILD_PATIENCE_S = 1_800.0
 # Otherwise every frame would wait for the same build to fail again.
 RETRY_BUILD_AFTER_S = 300.0
 MOST_KEPT_PLANS = 64
+_SCRATCH_PREFIX = ".building-"
 
 
 class Plans:
@@ -81,7 +83,7 @@ class Plans:
         largest = [bounds.largest for bounds in profile.values()]
         log.info("Building a TensorRT plan in %s for up to %s", "FP16" if fp16 else "float32", largest)
         self._folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=self._folder, prefix=".building-") as scratch:
+        with tempfile.TemporaryDirectory(dir=self._folder, prefix=_SCRATCH_PREFIX) as scratch:
             source, plan = Path(scratch, "graph.onnx"), Path(scratch, "plan")
             retype = fp16 and self._platform["strongly_typed"]
             source.write_bytes(in_half_precision(graph) if retype else graph)
@@ -96,6 +98,15 @@ class Plans:
                 self._builder = None
             plan.replace(path)
         self._built_s[path] = time.monotonic()
-        others = sorted(set(self._folder.glob("*.plan")) - {path}, key=lambda each: -each.stat().st_mtime)
+        # Another process may be tidying the same folder.
+        with contextlib.suppress(OSError):
+            self._tidy(path)
+
+    def _tidy(self, newest: Path) -> None:
+        others = sorted(set(self._folder.glob("*.plan")) - {newest}, key=lambda each: -each.stat().st_mtime)
         for stale in others[MOST_KEPT_PLANS - 1 :]:
-            stale.unlink(missing_ok=True)
+            stale.unlink()
+        for scratch in self._folder.glob(f"{_SCRATCH_PREFIX}*"):
+            # A power cut left it, since no build lasts this long.
+            if scratch.stat().st_mtime < time.time() - 2 * BUILD_PATIENCE_S:
+                shutil.rmtree(scratch)
