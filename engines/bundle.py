@@ -1,22 +1,27 @@
 """The engine file: a zip of a manifest and the files that it lists, with no pickle."""
 
 import hashlib
+import os
 import zipfile
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import msgspec
 
+from engines.archive import Archive
 from engines.manifest import FORMAT, Manifest
 from engines.runtimes.cpu import CPU
 from engines.runtimes.device import Device
 from protocol.errors import InputError
 
 MANIFEST_NAME = "manifest.json"
-MOST_UNPACKED_BYTES = 2 << 30
+MOST_MANIFEST_BYTES = 4 << 20
+LONGEST_CAUSE = 200
+# zipfile reports a password as a RuntimeError, which deeply nested JSON is too, and a bad offset as OSError.
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError)
 
 
 class _Version(msgspec.Struct):
@@ -68,30 +73,42 @@ class Engine:
         partial = path.with_name(f".{path.name}.partial")
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            with zipfile.ZipFile(partial, "w") as archive:
-                for name, content in {MANIFEST_NAME: self.manifest_json, **self.files}.items():
-                    archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+            with partial.open("wb") as file:
+                self.write(file)
+                file.flush()
+                os.fsync(file.fileno())
             partial.replace(path)
         except OSError as error:
             raise InputError(f"Cannot write the engine {path}: {error.strerror}.") from error
 
+    def write(self, file: IO[bytes]) -> None:
+        with zipfile.ZipFile(file, "w") as archive:
+            for name, content in {MANIFEST_NAME: self.manifest_json, **self.files}.items():
+                archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+
     @classmethod
     def load(cls, path: Path) -> "Engine":
         try:
-            with zipfile.ZipFile(path) as archive:
-                if sum(member.file_size for member in archive.infolist()) > MOST_UNPACKED_BYTES:
-                    raise InputError(f"The engine {path} unpacks to over {MOST_UNPACKED_BYTES >> 30} GiB.")
-                manifest_json = archive.read(MANIFEST_NAME)
-                if msgspec.json.decode(manifest_json, type=_Version).format > FORMAT:
-                    raise InputError(f"The engine {path} was made by a newer rollsight. Upgrade this one.")
-                manifest = msgspec.json.decode(manifest_json, type=Manifest)
-                files = {name: archive.read(name) for name in manifest.checksums}
+            file = path.open("rb")
         except OSError as error:
             raise InputError(f"Cannot read the engine {path}: {error.strerror}.") from error
-        # zipfile reports an unknown compression, or a password, as a RuntimeError.
-        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError) as error:
-            raise InputError(f"{path} is not a whole rollsight engine: {error}.") from error
+        with file:
+            return cls.read(file, str(path))
+
+    @classmethod
+    def read(cls, file: IO[bytes], called: str) -> "Engine":
+        """Raises nothing but `InputError`, whatever the file holds."""
+        try:
+            archive = Archive(file)
+            manifest_json = archive.read(MANIFEST_NAME, MOST_MANIFEST_BYTES)
+            if msgspec.json.decode(manifest_json, type=_Version).format > FORMAT:
+                raise InputError(f"The engine {called} was made by a newer rollsight. Upgrade this one.")
+            manifest = msgspec.json.decode(manifest_json, type=Manifest)
+            files = {name: archive.read(name) for name in manifest.checksums}
+        except _DAMAGE as error:
+            cause = " ".join(str(error)[:LONGEST_CAUSE].split())
+            raise InputError(f"{called} is not a whole rollsight engine: {cause}.") from error
         for name, content in files.items():
             if sha256(content) != manifest.checksums[name]:
-                raise InputError(f"The engine {path} is damaged: {name} does not match its checksum.")
+                raise InputError(f"The engine {called} is damaged: {name} does not match its checksum.")
         return cls(manifest, files, manifest_json)

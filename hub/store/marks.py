@@ -1,96 +1,84 @@
-"""Rolls as stretches of a line's odometer, and which of them a new record changes."""
+"""Rolls as stretches of a line's odometer, and which of them a new record changes.
+
+The statements are built once, as building one costs ten times more than running it.
+"""
 
 import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import BigInteger, ColumnElement, bindparam, func, select, tuple_, update
+from sqlalchemy import BigInteger, bindparam, func, insert, select, tuple_, update
 from sqlalchemy.orm import Session
 
 from hub.store.tables.rolls import RollRow
 from protocol.records import RollEnded, RollStarted
 
 # An epoch and a reading in it. These sort in the order that the cloth ran.
-Position = tuple[int, int]
+_START = tuple_(RollRow.start_epoch, RollRow.start_um)
+_UNTIL = tuple_(RollRow.until_epoch, RollRow.until_um)
+_HERE = tuple_(bindparam("epoch", type_=BigInteger), bindparam("at_um", type_=BigInteger))
+_THERE = tuple_(bindparam("epoch", type_=BigInteger), bindparam("to_um", type_=BigInteger))
+# Adding 0 steers a search to the index on where rolls end, which finds the roll of live cloth at once.
+_UNINDEXED_START = tuple_(RollRow.start_epoch + 0, RollRow.start_um)
 
-START = tuple_(RollRow.start_epoch, RollRow.start_um)
-UNTIL = tuple_(RollRow.until_epoch, RollRow.until_um)
-
-_TOUCH_REACH = (
-    update(RollRow)
-    .where(
-        RollRow.line_id == bindparam("line"),
-        tuple_(bindparam("epoch", type_=BigInteger), bindparam("low", type_=BigInteger)) <= UNTIL,
-        # Adding 0 steers the search to the index on where rolls end, which finds live cloth's roll at once.
-        tuple_(RollRow.start_epoch + 0, RollRow.start_um)
-        <= tuple_(bindparam("epoch", type_=BigInteger), bindparam("high", type_=BigInteger)),
-    )
-    .values(revision=RollRow.revision + 1, stale_since=func.coalesce(RollRow.stale_since, bindparam("now")))
+_ON_LINE = RollRow.line_id == bindparam("line")
+_FIND = select(RollRow.id, RollRow.started.is_not(None), RollRow.ended.is_not(None)).where(
+    _ON_LINE, RollRow.uuid == bindparam("roll_uuid")
+)
+_ADD = insert(RollRow).returning(RollRow.id)
+_NEXT_START = (
+    select(RollRow.start_epoch.label("until_epoch"), RollRow.start_um.label("until_um"))
+    .where(_ON_LINE, _HERE < _START)
+    .order_by(*_START.clauses)
+    .limit(1)
+)
+_TOUCH = update(RollRow).values(
+    revision=RollRow.revision + 1, stale_since=func.coalesce(RollRow.stale_since, bindparam("now"))
+)
+_CHANGE_ONE = _TOUCH.where(RollRow.id == bindparam("roll"))
+_TOUCH_REACH = _TOUCH.where(_ON_LINE, _HERE <= _UNTIL, _UNINDEXED_START <= _THERE)
+# A roll whose end mark is missing must not take the next roll's cloth for its own.
+_CUT_SHORT = _TOUCH.where(_ON_LINE, RollRow.ended.is_(None), _UNINDEXED_START < _HERE, _HERE < _UNTIL).values(
+    until_epoch=bindparam("epoch"), until_um=bindparam("at_um")
 )
 
 
 class Reach(NamedTuple):
     """Cloth that new segments cover."""
 
-    line_id: int
+    line: int
     epoch: int
-    from_um: int
+    at_um: int
     to_um: int
 
     def leads_to(self, other: "Reach") -> bool:
-        return (self.line_id, self.epoch, self.to_um) == (other.line_id, other.epoch, other.from_um)
+        return (self.line, self.epoch, self.to_um) == (other.line, other.epoch, other.at_um)
 
 
 def store_mark(session: Session, line_id: int, mark: RollStarted | RollEnded, written_at: float) -> None:
     """A mark never moves: a second one of the same kind is ignored."""
-    roll = session.scalar(select(RollRow).filter_by(line_id=line_id, uuid=mark.roll_id))
-    if roll is None:
-        roll = RollRow(line_id=line_id, uuid=mark.roll_id)
-        session.add(roll)
-    if isinstance(mark, RollEnded) and roll.ended is None:
-        roll.ended, roll.until_epoch, roll.until_um = mark, mark.epoch, mark.at_um
-    if isinstance(mark, RollStarted) and roll.started is None:
-        roll.started, roll.start_epoch, roll.start_um = mark, mark.epoch, mark.at_um
-        roll.number, roll.started_at = mark.number, written_at
-        _part_from_neighbours(session, roll, (mark.epoch, mark.at_um))
-    session.flush()
-    _touch(session, RollRow.id == roll.id)
+    run = session.connection().execute
+    found = run(_FIND, {"line": line_id, "roll_uuid": mark.roll_id}).first()
+    roll_id, has_started, has_ended = found or (
+        run(_ADD, {"line_id": line_id, "uuid": mark.roll_id}).scalar_one(),
+        False,
+        False,
+    )
+    change: dict[str, object] = {"roll": roll_id, "now": time.time()}
+    if isinstance(mark, RollEnded) and not has_ended:
+        run(_CHANGE_ONE, change | {"ended": mark, "until_epoch": mark.epoch, "until_um": mark.at_um})
+    if isinstance(mark, RollStarted) and not has_started:
+        here = {"line": line_id, "epoch": mark.epoch, "at_um": mark.at_um}
+        run(_CUT_SHORT, here | {"now": time.time()})
+        if not has_ended and (next_start := run(_NEXT_START, here).first()):
+            change |= next_start._asdict()
+        change |= {"started": mark, "start_epoch": mark.epoch, "start_um": mark.at_um}
+        run(_CHANGE_ONE, change | {"number": mark.number, "started_at": written_at})
 
 
 def touch_rolls(session: Session, changed: Sequence[Reach]) -> None:
     """Marks the rolls that lie on any of this cloth as changed."""
     if changed:
-        now = time.time()
-        rows = [
-            {"line": line, "epoch": epoch, "low": low, "high": high, "now": now}
-            for line, epoch, low, high in changed
-        ]
-        session.connection().execute(_TOUCH_REACH, rows)
-
-
-def _part_from_neighbours(session: Session, roll: RollRow, start: Position) -> None:
-    """A roll whose end mark is missing must not take the next roll's cloth for its own."""
-    on_line = RollRow.line_id == roll.line_id
-    _touch(
-        session,
-        on_line,
-        RollRow.ended.is_(None),
-        start > START,
-        start < UNTIL,
-        until_epoch=start[0],
-        until_um=start[1],
-    )
-    later = select(RollRow.started).where(on_line, start < START).order_by(*START.clauses)
-    next_start = session.scalar(later.limit(1))
-    if next_start and roll.ended is None:
-        roll.until_epoch, roll.until_um = next_start.epoch, next_start.at_um
-
-
-def _touch(session: Session, *which: ColumnElement[bool], **changes: int) -> None:
-    stale_since = func.coalesce(RollRow.stale_since, time.time())
-    session.execute(
-        update(RollRow)
-        .where(*which)
-        .values(revision=RollRow.revision + 1, stale_since=stale_since, **changes),
-        execution_options={"synchronize_session": "fetch"},
-    )
+        session.connection().execute(
+            _TOUCH_REACH, [{**reach._asdict(), "now": time.time()} for reach in changed]
+        )

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
-from sqlalchemy import func, insert, select
+from sqlalchemy import bindparam, func, insert, select
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
@@ -23,6 +23,13 @@ log = logging.getLogger(__name__)
 
 # An entry that claims to be older than this has a broken clock behind it, and is dated on arrival.
 OLDEST_ENTRY_S = 365 * 86_400
+
+_FIRST_EPOCHS = select(OdometerRow.line_id, OdometerRow.odometer, OdometerRow.first_epoch).where(
+    OdometerRow.odometer.in_(bindparam("odometers", expanding=True))
+)
+_COUNT_ODOMETERS = select(func.count()).where(OdometerRow.line_id == bindparam("line"))
+_ADD_ODOMETER = insert(OdometerRow)
+_ADD_RECORD = insert(RecordRow)
 
 
 def store_batch(session: Session, node: NodeRow, batch: Batch) -> None:
@@ -42,13 +49,8 @@ class Intake:
         self._one_by_one = one_by_one
         self._runs = Runs(session, {message.stream for message in coming})
         odometers = {message.odometer for message in coming if isinstance(message, Batch)}
-        known = select(OdometerRow.line_id, OdometerRow.odometer, OdometerRow.first_epoch)
-        self._first_epochs = {
-            (line_id, odometer): first_epoch
-            for line_id, odometer, first_epoch in session.execute(
-                known.where(OdometerRow.odometer.in_(odometers))
-            )
-        }
+        known = session.connection().execute(_FIRST_EPOCHS, {"odometers": list(odometers)})
+        self._first_epochs = {(line_id, odometer): first_epoch for line_id, odometer, first_epoch in known}
         self._rows: list[dict[str, object]] = []
         self._changed: list[marks.Reach] = []
 
@@ -114,7 +116,7 @@ class Intake:
 
     def _flush(self) -> None:
         if self._rows:
-            self._session.connection().execute(insert(RecordRow), self._rows)
+            self._session.connection().execute(_ADD_RECORD, self._rows)
         marks.touch_rolls(self._session, self._changed)
         self._rows, self._changed = [], []
 
@@ -124,11 +126,10 @@ class Intake:
     def _first_epoch(self, line_id: int, odometer: str) -> int:
         """Each odometer gets a block of epochs above the line's earlier ones, whatever its own clock said."""
         if (line_id, odometer) not in self._first_epochs:
-            earlier = self._session.scalar(select(func.count()).where(OdometerRow.line_id == line_id)) or 0
-            first_epoch = self._first_epochs[line_id, odometer] = earlier << EPOCH_BITS
-            self._session.execute(
-                insert(OdometerRow).values(line_id=line_id, odometer=odometer, first_epoch=first_epoch)
-            )
+            run = self._session.connection().execute
+            first_epoch = run(_COUNT_ODOMETERS, {"line": line_id}).scalar_one() << EPOCH_BITS
+            run(_ADD_ODOMETER, {"line_id": line_id, "odometer": odometer, "first_epoch": first_epoch})
+            self._first_epochs[line_id, odometer] = first_epoch
         return self._first_epochs[line_id, odometer]
 
 
