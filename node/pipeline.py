@@ -5,8 +5,10 @@ thread takes the steps in the order of capture, waits for each one's result and 
 """
 
 import math
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from functools import partial
 from queue import Empty, SimpleQueue
 from threading import Event
@@ -18,15 +20,39 @@ from node.backlog import Backlog
 from node.dispatch import Dispatcher
 from node.recorder import Recorder
 from node.screening import Screening, Setup, screen
-from node.sources.frame import Frame, Roll, Source
+from node.sources.frame import Frame, Missed, Roll, Source
 from node.threads import usable_cores
+from node.watches import Watches
+from protocol.watchdog import Watch
 
 OVERLOADED = "node overloaded: frames were dropped"
+SCREENING_HUNG = "screening hung"
 
 BACKLOG_BYTES = 48 << 20
 TICK_S = 0.1
-# How long a stopping node waits for stage 2's last answers.
-LAST_ANSWERS_S = 2.0
+# How long a stopping node goes on recording. What is left is the next run's, as after a crash.
+DRAIN_S = 2.0
+
+
+class _OutOfTimeError(Exception):
+    pass
+
+
+class _Heeded:
+    """The request to stop, as a source sees it. One that still asks is not stuck, though it has no frame."""
+
+    def __init__(self, stopping: Event, watch: Watch) -> None:
+        self._stopping = stopping
+        self._watch = watch
+
+    def is_set(self) -> bool:
+        self._watch.beat()
+        return self._stopping.is_set()
+
+    def wait(self, timeout: float) -> bool:
+        self._watch.rest()
+        self._stopping.wait(timeout)
+        return self.is_set()
 
 
 class Pipeline:
@@ -37,6 +63,7 @@ class Pipeline:
         dispatcher: Dispatcher,
         recorder: Recorder,
         stopping: Event,
+        watches: Watches,
         backlog_bytes: int = BACKLOG_BYTES,
     ) -> None:
         """`next_setup` is asked before each roll, and again and again until it has one."""
@@ -45,6 +72,9 @@ class Pipeline:
         self._dispatcher = dispatcher
         self._recorder = recorder
         self._stopping = stopping
+        self._watches = watches
+        self._heeded = _Heeded(stopping, watches.capture)
+        self._drained_by_s = math.inf
         cores = usable_cores()
         # A frame's crops can outweigh it. Files gain nothing by queueing, so few are let in unscreened.
         self._reserved_bytes = max(
@@ -59,28 +89,32 @@ class Pipeline:
         """Returns when the source ends or `stopping` is set. A roll that was cut short is left open."""
         # The pool already has a thread for each core.
         cv2.setNumThreads(1)
-        with self._pool, ThreadPoolExecutor(1, "capture") as thread:
+        with ThreadPoolExecutor(1, "capture") as thread:
             try:
                 capture = thread.submit(self._capture)
-                while step := self._next_step():
-                    step()
-                self._recorder.flush()
+                with self._watches.recording:
+                    with suppress(_OutOfTimeError):
+                        while step := self._next_step():
+                            step()
+                    self._recorder.flush()
                 capture.result()
             except BaseException:
                 self._stopping.set()
-                self._pool.shutdown(cancel_futures=True)
                 raise
+            finally:
+                self._pool.shutdown(cancel_futures=True)
 
     def _capture(self) -> None:
         try:
-            for roll in self._source.rolls(self._stopping):
-                while (setup := self._next_setup()) is None:
-                    if self._stopping.wait(TICK_S):
+            with self._watches.capture:
+                for roll in self._source.rolls(self._heeded):
+                    while (setup := self._next_setup()) is None:
+                        if self._heeded.wait(TICK_S):
+                            return
+                    self._capture_roll(roll, setup)
+                    if self._heeded.is_set():
                         return
-                self._capture_roll(roll, setup)
-                if self._stopping.is_set():
-                    return
-                self._steps.put(self._recorder.end_roll)
+                    self._steps.put(self._recorder.end_roll)
         finally:
             self._steps.put(None)
 
@@ -91,49 +125,76 @@ class Pipeline:
         # A run of shed frames takes one step, so that shedding itself needs no room.
         shed_px = 0
         for frame in roll.frames:
-            if self._make_room():
-                self._queue_shed(shed_px, setup)
+            if isinstance(frame, Missed):
+                self._queue(shed_px, setup, partial(self._recorder.catch_up, frame, setup))
                 shed_px = 0
-                self._steps.put(partial(self._record, self._pool.submit(self._screen, frame, setup), setup))
+            elif self._make_room():
+                pending = self._pool.submit(self._screen, frame, setup)
+                self._queue(shed_px, setup, partial(self._record, pending, self._new_rows_px(frame), setup))
+                shed_px = 0
             elif self._source.live:
-                shed_px += self._source.shape[0] - frame.overlap_px
-            if self._stopping.is_set():
+                shed_px += self._new_rows_px(frame)
+            if self._heeded.is_set():
                 break
-        self._queue_shed(shed_px, setup)
+        self._queue(shed_px, setup, self._recorder.flush)
+
+    def _new_rows_px(self, frame: Frame) -> int:
+        return self._source.shape[0] - frame.overlap_px
 
     def _make_room(self) -> bool:
         if self._source.live:
             return self._backlog.take(self._reserved_bytes, wait_s=0)
-        while not self._stopping.is_set():
+        while not self._heeded.is_set():
             if self._backlog.take(self._reserved_bytes, TICK_S):
                 return True
         return False
 
-    def _queue_shed(self, rows_px: int, setup: Setup) -> None:
-        if rows_px:
-            self._steps.put(partial(self._recorder.add, Screening("", rows_px, OVERLOADED), setup))
+    def _queue(self, shed_before_px: int, setup: Setup, step: Callable[[], None]) -> None:
+        if shed_before_px:
+            self._steps.put(partial(self._recorder.skip, Missed(shed_before_px, OVERLOADED), setup))
+        self._steps.put(step)
 
     def _screen(self, frame: Frame, setup: Setup) -> Screening:
-        screening = screen(frame, self._source.shape, setup, self._dispatcher)
+        with self._watches.screening:
+            screening = screen(frame, self._source.shape, setup, self._dispatcher)
         self._backlog.give_back(self._reserved_bytes - screening.size_bytes)
         return screening
 
     def _next_step(self) -> Callable[[], None] | None:
         while True:
+            self._carry_on()
             try:
                 return self._steps.get(timeout=TICK_S)
             except Empty:
                 self._recorder.tick()
 
-    def _record(self, pending: Future[Screening], setup: Setup) -> None:
-        self._await([pending])
+    def _record(self, pending: Future[Screening], rows_px: int, setup: Setup) -> None:
+        if not self._await(pending, self._watches.timeout_s):
+            # Recorded before the watchdog restarts the node, so that the next run does not hang on it again.
+            self._recorder.skip(Missed(rows_px, SCREENING_HUNG), setup)
+            pending.add_done_callback(self._free_late)
+            return
         screening = pending.result()
-        self._await([flag.answer for flag in screening.flags])
+        for flag in screening.flags:
+            self._await(flag.answer)
         self._recorder.add(screening, setup)
         self._backlog.give_back(screening.size_bytes)
 
-    def _await(self, futures: Iterable[Future[Any]]) -> None:
-        while wait(futures, TICK_S).not_done:
+    def _free_late(self, pending: Future[Screening]) -> None:
+        if not pending.cancelled():
+            self._backlog.give_back(pending.result().size_bytes)
+
+    def _await(self, future: Future[Any], timeout_s: float = math.inf) -> bool:
+        while not future.done() and wait([future], TICK_S).not_done:
             self._recorder.tick()
-            if self._stopping.is_set():
-                self._dispatcher.hurry(LAST_ANSWERS_S)
+            self._carry_on()
+            if (timeout_s := timeout_s - TICK_S) <= 0:
+                return False
+        return True
+
+    def _carry_on(self) -> None:
+        self._watches.recording.beat()
+        if self._stopping.is_set():
+            self._drained_by_s = min(self._drained_by_s, time.monotonic() + DRAIN_S)
+            if time.monotonic() > self._drained_by_s:
+                raise _OutOfTimeError

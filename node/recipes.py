@@ -1,61 +1,108 @@
-"""The recipe that the hub wants, kept on disk so that the line runs without the hub."""
+"""What the hub wants of this node, and the recipe that is ready for the next roll."""
 
 import logging
-import time
 from pathlib import Path
+from threading import Event, Lock
 
-import msgspec
+from msgspec import Struct
 
 from engines.vision.cascade import FirstStage
+from node.remembered import Remembered
 from node.screening import Setup
-from node.shelf import proven_engine
+from node.shelf import Shelf
 from protocol.errors import InputError
+from protocol.messages import Wanted
 from protocol.recipe import Recipe
+from protocol.signing import check_engine_signature
 
 log = logging.getLogger(__name__)
 
-RETRY_AFTER_S = 2.0
+ORDERS_FILE = "wanted.json"
+PREPARE_EVERY_S = 0.5
+
+
+class _Orders(Struct, frozen=True):
+    recipe: Recipe | None
+    # By engine id. Earlier ones are kept, since a roll is resumed with the recipe that it began with.
+    signatures: dict[str, str]
+    worker_keys: tuple[str, ...]
+
+
+def _orders_in(state: Path) -> Remembered[_Orders]:
+    return Remembered(state / ORDERS_FILE, _Orders(None, {}, ()))
+
+
+def last_wanted(state: Path) -> Recipe | None:
+    return _orders_in(state).latest.recipe
 
 
 class Recipes:
-    def __init__(self, cache: Path, engines: Path, mm_per_px: float) -> None:
-        self._cache = cache
-        self._engines = engines
-        self._mm_per_px = mm_per_px
-        self._setup: Setup | None = None
-        self._retry_at_s = 0.0
-        self._wanted: Recipe | None = None
-        self.trouble: str | None = "waiting for a recipe from the hub"
-        try:
-            self._wanted = msgspec.json.decode(cache.read_bytes(), type=Recipe)
-        except (OSError, msgspec.DecodeError):
-            log.info("No recipe is cached: waiting for one from the hub")
+    """As a service it loads a new recipe during the roll before, so that the cloth need not wait for it."""
 
-    def want(self, recipe: Recipe) -> None:
-        if recipe != self._wanted:
-            partial = self._cache.with_suffix(".partial")
-            partial.write_bytes(msgspec.json.encode(recipe))
-            partial.replace(self._cache)
-            self._wanted, self._retry_at_s = recipe, 0.0
+    def __init__(
+        self, state: Path, shelf: Shelf, hub_key: str, mm_per_px: float, unfinished: Recipe | None = None
+    ) -> None:
+        """`unfinished` is the recipe of a roll that the last run left open."""
+        self._orders = _orders_in(state)
+        self._shelf = shelf
+        self._hub_key = hub_key
+        self._mm_per_px = mm_per_px
+        self._unfinished = unfinished
+        self._preparing = Lock()
+        self._stopping = Event()
+        self._ready: Setup | None = None
+        self.trouble: str | None = "waiting for a recipe from the hub"
+        # What runs the engine of the present roll.
+        self.device: str | None = None
+
+    @property
+    def worker_keys(self) -> tuple[str, ...]:
+        return self._orders.latest.worker_keys
+
+    def want(self, wanted: Wanted) -> None:
+        recipe, signatures = self._orders.latest.recipe, self._orders.latest.signatures
+        if wanted.recipe is not None:
+            recipe = wanted.recipe
+            signatures = signatures | {recipe.engine_id: wanted.engine_signature}
+        self._orders.set(_Orders(recipe, signatures, wanted.worker_keys))
 
     def for_next_roll(self) -> Setup | None:
         """The wanted recipe. If that cannot run here, the last one that could, and `trouble` says why."""
-        wanted = self._wanted
-        if self._setup is not None and self._setup.recipe == wanted:
-            self.trouble = None
-        elif wanted is not None and time.monotonic() >= self._retry_at_s:
-            self._apply(wanted)
-        return self._setup
+        with self._preparing:
+            if unfinished := self._unfinished:
+                self._unfinished = None
+                self._prepare(unfinished)
+            if not (unfinished and self._ready):
+                self._prepare(self._orders.latest.recipe)
+            if setup := self._ready:
+                self.device = self._shelf.engine(setup.recipe.engine_id).device.name
+            return setup
 
-    def _apply(self, recipe: Recipe) -> None:
+    def run(self) -> None:
+        while not self._stopping.wait(PREPARE_EVERY_S):
+            with self._preparing:
+                if self._unfinished is None:
+                    self._prepare(self._orders.latest.recipe)
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def _prepare(self, recipe: Recipe | None) -> None:
+        if recipe is None:
+            return
         try:
-            engine = proven_engine(self._engines, recipe.engine_id)
-            self._setup = Setup(recipe, FirstStage(engine, recipe.sensitivity, self._mm_per_px))
+            if self._ready is None or self._ready.recipe != recipe:
+                self._ready = self._set_up(recipe)
+                log.info("Ready to run %s, version %d", recipe.article, recipe.version)
+            self.trouble = None
         except InputError as error:
             trouble = f"cannot run {recipe.article}, version {recipe.version}: {error}"
             if trouble != self.trouble:
                 log.error("The node %s", trouble)
-            self.trouble, self._retry_at_s = trouble, time.monotonic() + RETRY_AFTER_S
-        else:
-            log.info("Running %s, version %d", recipe.article, recipe.version)
-            self.trouble = None
+            self.trouble = trouble
+
+    def _set_up(self, recipe: Recipe) -> Setup:
+        signature = self._orders.latest.signatures.get(recipe.engine_id, "")
+        check_engine_signature(self._hub_key, recipe.engine_id, signature)
+        engine = self._shelf.engine(recipe.engine_id)
+        return Setup(recipe, FirstStage(engine, recipe.sensitivity, self._mm_per_px))

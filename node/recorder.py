@@ -1,38 +1,45 @@
 """The ordered step: lays screened frames along the odometer, and turns them into a roll's records."""
 
-import uuid
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from engines.vision.cascade import Outcome
 from node.continuity import FROZEN, Continuity
+from node.marks import Marks
+from node.photos import photo_box
 from node.screening import Screening, Setup
-from node.segments import Segmenter, Sighted, Write
-from node.sources.frame import printable
-from protocol.geometry import Placement
-from protocol.records import RollEnded, RollStarted, Segment, Sighting
+from node.segments import Segmenter, Sighted
+from node.sources.frame import Missed, printable
+from protocol.geometry import UM_PER_M, UM_PER_MM, Placement
+from protocol.records import Segment, Sighting
+
+# The hub refuses a segment of over a kilometre.
+LONGEST_SKIP_UM = 100 * UM_PER_M
 
 
 @dataclass(frozen=True)
 class Camera:
     name: str
     mm_per_px: float
+    frame_shape: tuple[int, ...]
     # Of its first column, from the machine's datum.
     across_um: int = 0
 
+    def rows_px(self, length_um: int) -> int:
+        return round(length_um / (self.mm_per_px * UM_PER_MM))
+
 
 class Recorder:
-    def __init__(self, camera: Camera, epoch: int, write: Write, *, with_photos: bool = True) -> None:
+    def __init__(self, camera: Camera, marks: Marks, *, with_photos: bool = True) -> None:
         self._camera = camera
-        self._epoch = epoch
-        self._write = write
+        self._marks = marks
         self._origin = Placement(0, camera.across_um, camera.mm_per_px)
-        self._segmenter = Segmenter(write, with_photos=with_photos)
+        self._segmenter = Segmenter(marks.add_segment, with_photos=with_photos)
         self._continuity = Continuity()
-        self._roll_id = ""
         # Counted in rows, so that rounding never adds up.
-        self._odometer_px = 0
+        self._odometer_px = camera.rows_px(marks.now.at_um)
+        self._unseen_px = self._odometer_px
         self.frames = 0
         # Why the latest frame was not inspected, if it was not.
         self.trouble: str | None = None
@@ -41,32 +48,35 @@ class Recorder:
     def odometer_um(self) -> int:
         return self._origin.um(self._odometer_px)
 
+    @property
+    def seen_um(self) -> int:
+        """What has passed while this run was watching, from which the line's speed is reckoned."""
+        return self._origin.um(self._odometer_px - self._unseen_px)
+
     def start_roll(self, number: str, setup: Setup, *, simulated: bool) -> None:
-        self._roll_id = str(uuid.uuid4())
         self._continuity = Continuity()
-        cameras = (self._camera.name,)
-        self._write(
-            RollStarted(
-                self._roll_id,
-                printable(number),
-                self._epoch,
-                self.odometer_um,
-                cameras,
-                setup.recipe,
-                simulated,
-            ),
-            {},
-        )
+        self._marks.start_roll(printable(number), (self._camera.name,), setup.recipe, simulated=simulated)
 
     def end_roll(self) -> None:
         self.flush()
-        self._write(RollEnded(self._roll_id, self._epoch, self.odometer_um), {})
+        self._marks.end_roll()
 
     def tick(self) -> None:
         self._segmenter.close_if_due()
 
     def flush(self) -> None:
         self._segmenter.close()
+
+    def catch_up(self, missed: Missed, setup: Setup) -> None:
+        """Cloth that passed before this run was watching."""
+        self.skip(missed, setup)
+        self._unseen_px += missed.rows_px
+
+    def skip(self, missed: Missed, setup: Setup) -> None:
+        most_px = self._camera.rows_px(LONGEST_SKIP_UM)
+        for done_px in range(0, missed.rows_px, most_px):
+            self.add(Screening("", min(most_px, missed.rows_px - done_px), missed.reason), setup)
+            self.flush()
 
     def add(self, screening: Screening, setup: Setup) -> None:
         """Takes the next frame, once stage 2's answers are in."""
@@ -76,14 +86,14 @@ class Recorder:
             # Its flaws were counted in the frame that it repeats.
             sighted, reason = list[Sighted](), reason or FROZEN
         else:
-            sighted, unanswered = _decide(screening, setup, placement)
+            sighted, unanswered = _decide(screening, setup, placement, self._camera)
             narrowed = self._continuity.width_fault(cloth) if cloth else None
             reason = reason or narrowed or unanswered
         self._odometer_px += screening.new_rows_px
         self.frames += 1
         stretch = Segment(
             camera=self._camera.name,
-            epoch=self._epoch,
+            epoch=self._marks.epoch,
             from_um=placement.along_um,
             to_um=self.odometer_um,
             uninspected_reason=reason and printable(reason),
@@ -96,7 +106,9 @@ class Recorder:
         self._segmenter.add(stretch, sighted)
 
 
-def _decide(screening: Screening, setup: Setup, placement: Placement) -> tuple[list[Sighted], str | None]:
+def _decide(
+    screening: Screening, setup: Setup, placement: Placement, camera: Camera
+) -> tuple[list[Sighted], str | None]:
     """The frame's sightings, and the reason if any region was left undecided."""
     sighted, reason = [], None
     for flag in screening.flags:
@@ -112,6 +124,7 @@ def _decide(screening: Screening, setup: Setup, placement: Placement) -> tuple[l
             box=flag.region.box,
             place=placement.on_web(flag.box_on_stretch),
             counts=decision.outcome is Outcome.DEFECT,
+            photo_box=photo_box(camera.frame_shape, flag.region.box),
         )
         sighted.append(Sighted(sighting, flag.photo))
     return sighted, reason

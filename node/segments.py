@@ -11,13 +11,13 @@ from msgspec.structs import replace
 from engines.arrays import Image
 from engines.bundle import sha256
 from node.photos import as_jpeg
-from protocol.records import Record, Segment, Sighting
+from protocol.records import Segment, Sighting
 
 LONGEST_OPEN_S = 0.8
 MOST_REJECTED_KEPT = 3
 
-# Takes a record and the JPEGs that it names, by their hashes.
-Write = Callable[[Record, Mapping[str, bytes]], None]
+# Takes a segment and the JPEGs that it names, by their hashes.
+Write = Callable[[Segment, Mapping[str, bytes]], None]
 
 
 class Sighted(NamedTuple):

@@ -4,124 +4,139 @@ import logging
 import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
-from functools import lru_cache
-from threading import Event, Lock
+from threading import Event
 
-from engines.vision.cascade import SecondStage
 from node.dispatch import Dispatcher
+from node.enrolment import Enrolment
+from node.lanes import Courier, own_worker
+from node.marks import Marks
 from node.outbox import Outbox
 from node.pipeline import Pipeline
+from node.premises import Premises, log_failed_examination
 from node.recipes import Recipes
 from node.recorder import Camera, Recorder
-from node.settings import CameraSettings, Files, NodeSettings, WorkerSettings
-from node.shelf import proven_engine
-from node.sources import open_files
-from node.sources.frame import Source
-from node.sources.simulated import SimulatedSource
-from node.threads import in_background
+from node.settings import NodeSettings, Peer, WorkerSettings
+from node.sources.camera import Resumed, keeps_count, open_camera, source_id
+from node.speed import Speedometer
+from node.threads import Service, in_background
 from node.uplink import Uplink
 from node.worker import Worker
-from protocol.examining import Examine, Examined
-from protocol.geometry import UM_PER_M, UM_PER_MM
-from protocol.messages import FromHub, Status
-from protocol.records import Record, RollEnded, RollStarted
+from protocol.examining import MOST_CROP_BYTES, Examine, Examined
+from protocol.geometry import UM_PER_MM
+from protocol.messages import Enrolled, FromHub, Status
+from protocol.records import Record, RollStarted
 from protocol.sockets import Link, Listener
 
 log = logging.getLogger(__name__)
 
 # How long a stopping node goes on sending. The rest waits on disk for its next start.
 LAST_DELIVERY_S = 2.0
-MOST_LOADED_ENGINES = 8
-SPEED_WINDOW_S = 4.0
 
 
 class Node:
-    def __init__(self, settings: NodeSettings, resources: ExitStack) -> None:
-        keys, camera, hub, worker = settings.keys(), settings.camera, settings.hub, settings.worker
-        self._source = _open_source(camera)
+    def __init__(self, settings: NodeSettings, premises: Premises, resources: ExitStack) -> None:
+        self._premises = premises
+        camera, hub = settings.camera, settings.hub
+        source = open_camera(camera)
         self._outbox = Outbox(settings.state / "outbox.sqlite", settings.outbox_quota_mb * 1_000_000)
         resources.callback(self._outbox.close)
-        to_hub = Link[FromHub].connect(hub.address, FromHub, keys, hub.public_key)
+        to_hub = Link[FromHub].connect(hub.address, FromHub, premises.keys, hub.public_key)
         resources.callback(to_hub.close)
-        to_worker = Link[Examined].connect(worker.address, Examined, keys, worker.public_key)
-        resources.callback(to_worker.close)
-        self._recipes = Recipes(settings.state / "recipe.json", settings.engines, camera.mm_per_px)
-        self._uplink = Uplink(
-            to_hub, self._outbox, self._status, lambda w: self._recipes.want(w.recipe) if w.recipe else None
+
+        marks = Marks(
+            self._store,
+            self._outbox.new_epoch,
+            self._outbox.bookmark(),
+            source_id(camera),
+            keeps_count=keeps_count(camera),
         )
-        self._open_roll = self._outbox.bookmark()
-        self._dispatcher = Dispatcher(to_worker, settings.worker_timeout_s)
-        self._end_open_rolls()
-        mounted = Camera(camera.name, camera.mm_per_px, round(camera.across_mm * UM_PER_MM))
-        self._recorder = Recorder(mounted, self._outbox.new_epoch(), self._write)
-        self._readings = [(time.monotonic(), 0)]
+        mounted = Camera(camera.name, camera.mm_per_px, source.shape, round(camera.across_mm * UM_PER_MM))
+        self._source = Resumed(source, marks.now.rolls_ended, mounted.rows_px(marks.into_roll_um))
+        self._recorder = Recorder(mounted, marks)
+        self._speedometer = Speedometer()
+
+        unfinished = marks.now.roll.recipe if marks.now.roll else None
+        self._recipes = Recipes(settings.state, premises.shelf, hub.public_key, camera.mm_per_px, unfinished)
+        self._uplink = Uplink(to_hub, self._outbox, self._status, self._recipes.want)
+        self._dispatcher = Dispatcher(settings.timeout_s)
+        self._couriers = [self._courier_to(worker) for worker in settings.workers]
 
     def run(self, stopping: Event) -> None:
         """Returns once stopped, or once the source has ended and the hub has every record."""
-        with in_background(self._uplink, stopping), in_background(self._dispatcher, stopping):
-            Pipeline(
-                self._source, self._recipes.for_next_roll, self._dispatcher, self._recorder, stopping
-            ).run()
-            self._end_open_rolls()
-            give_up_at_s = time.monotonic() + LAST_DELIVERY_S
-            while not self._outbox.all_delivered():
-                if stopping.is_set() and time.monotonic() > give_up_at_s:
-                    return
-                time.sleep(0.1)
+        premises, watches = self._premises, self._premises.watches
+        services: list[Service] = [self._uplink, self._recipes, *self._couriers]
+        with ExitStack() as running:
+            for service in services:
+                running.enter_context(in_background(service, stopping))
+            with own_worker(
+                self._dispatcher,
+                premises.shelf.second_stage,
+                log_failed_examination,
+                stopping,
+                watches,
+                premises.examining_threads,
+            ):
+                premises.watchdog.ready()
+                next_setup = self._recipes.for_next_roll
+                Pipeline(self._source, next_setup, self._dispatcher, self._recorder, stopping, watches).run()
+            self._deliver(stopping)
 
-    def _write(self, record: Record, photos: Mapping[str, bytes]) -> None:
-        if isinstance(record, RollStarted | RollEnded):
-            self._open_roll = record.roll_id.encode() if isinstance(record, RollStarted) else None
-        self._outbox.write(record, photos, self._open_roll)
+    def _store(self, record: Record, photos: Mapping[str, bytes], bookmark: bytes) -> None:
+        self._outbox.write(record, photos, bookmark)
         if isinstance(record, RollStarted):
             log.info("Roll %s started", record.number)
 
-    def _end_open_rolls(self) -> None:
-        """How much cloth followed a stop or a crash is unknown. An end mark in a new epoch says just that."""
-        if self._open_roll:
-            self._write(RollEnded(self._open_roll.decode(), self._outbox.new_epoch(), at_um=0), {})
+    def _deliver(self, stopping: Event) -> None:
+        if not stopping.is_set():
+            log.info("All of the source is inspected. The node exits once the hub has the results.")
+        while not (self._outbox.all_delivered() or stopping.is_set()):
+            time.sleep(0.1)
+        give_up_at_s = time.monotonic() + LAST_DELIVERY_S
+        while not self._outbox.all_delivered() and time.monotonic() < give_up_at_s:
+            time.sleep(0.1)
+
+    def _courier_to(self, worker: Peer) -> Courier:
+        keys = self._premises.keys
+        return Courier(
+            self._dispatcher,
+            f"the worker at {worker.address}",
+            lambda: closing(Link[Examined].connect(worker.address, Examined, keys, worker.public_key)),
+            self._premises.watches.dispatch,
+            lambda: worker.public_key in self._recipes.worker_keys,
+        )
 
     def _status(self) -> Status:
-        now_s, now_um = time.monotonic(), self._recorder.odometer_um
-        then_s, then_um = self._readings[0]
-        self._readings = [each for each in self._readings if each[0] > now_s - SPEED_WINDOW_S]
-        self._readings.append((now_s, now_um))
-        speed_m_per_min = (now_um - then_um) / UM_PER_M * 60 / max(now_s - then_s, 1e-3)
-        trouble = self._recipes.trouble or self._dispatcher.trouble or self._recorder.trouble
-        return Status(self._source.simulated, round(speed_m_per_min, 1), trouble)
+        """The uplink asks every second, connected or not, which shows that it is not stuck."""
+        premises = self._premises
+        premises.watches.uplink.beat()
+        alarms = (premises.heat.alarm, *(courier.trouble for courier in self._couriers))
+        return Status(
+            self._source.simulated,
+            self._speedometer.m_per_min(self._recorder.seen_um),
+            premises.device.busy_with or self._recipes.trouble or self._recorder.trouble,
+            tuple(filter(None, alarms)),
+            self._recipes.device,
+        )
 
 
 def run_node(settings: NodeSettings, stopping: Event) -> None:
-    with ExitStack() as resources:
-        Node(settings, resources).run(stopping)
+    with Premises.open(settings, stopping) as premises, ExitStack() as resources:
+        Node(settings, premises, resources).run(stopping)
 
 
 def run_worker(settings: WorkerSettings, stopping: Event, listening: Callable[[str], None]) -> None:
     """`listening` is told the address, once nodes can connect."""
-    names = {key: name for name, key in settings.nodes.items()}
-    loading = Lock()
-
-    @lru_cache(MOST_LOADED_ENGINES)
-    def load(engine_id: str) -> SecondStage:
-        return SecondStage(proven_engine(settings.engines, engine_id))
-
-    # A missing engine fails every request in the same way, and once is enough for the log.
-    @lru_cache(maxsize=1)
-    def log_failure(cause: str) -> None:
-        log.error("Cannot examine a region: %s", cause)
-
-    def stage_for(engine_id: str) -> SecondStage:
-        with loading:
-            return load(engine_id)
-
-    with closing(Listener[Examine].bind(settings.listen, Examine, settings.keys(), names.get)) as listener:
+    with Premises.open(settings, stopping) as premises, ExitStack() as running:
+        keys, hub, watches = premises.keys, settings.hub, premises.watches
+        to_hub = Link[Enrolled].connect(hub.address, Enrolled, keys, hub.public_key)
+        running.enter_context(closing(to_hub))
+        enrolment = Enrolment(to_hub, settings.state / "enrolled.json", watches.uplink)
+        listener = Listener[Examine].bind(settings.listen, Examine, keys, enrolment.name_of, MOST_CROP_BYTES)
+        running.enter_context(closing(listener))
+        stage_for, threads = premises.shelf.second_stage, premises.examining_threads
+        worker = Worker(listener, stage_for, log_failed_examination, watches.examining, threads)
+        running.enter_context(in_background(enrolment, stopping))
+        running.enter_context(in_background(worker, stopping))
         listening(listener.address)
-        worker = Worker(listener, stage_for, lambda error: log_failure(str(error)))
-        with in_background(worker, stopping):
-            stopping.wait()
-
-
-def _open_source(camera: CameraSettings) -> Source:
-    if isinstance(camera.source, Files):
-        return open_files(camera.source.path)
-    return SimulatedSource(camera.source, camera.mm_per_px)
+        premises.watchdog.ready()
+        stopping.wait()

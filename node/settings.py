@@ -1,10 +1,13 @@
 """The settings files of a node and a worker: hardware and addresses. Recipes come from the hub."""
 
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Annotated
 
-from msgspec import Meta, field
+from msgspec import Meta
 
+from engines.runtimes.choice import DeviceKind, open_device
+from engines.runtimes.device import Device
 from node.sources.simulated import Simulation
 from protocol.config import Settings
 from protocol.keys import KeyPair, PublicKey
@@ -26,30 +29,35 @@ class CameraSettings(Settings, frozen=True):
 
 
 class Peer(Settings, frozen=True):
-    address: str
+    address: Annotated[str, Meta(pattern=r"^tcp://[^\s/@]+:\d{1,5}$")]
     public_key: PublicKey
 
 
-class _Device(Settings, frozen=True):
+class MachineSettings(Settings, frozen=True, kw_only=True, omit_defaults=True):
     # The folder for its key and whatever else it writes.
     state: Path
     # The folder of engine files.
     engines: Path
+    hub: Peer
+    device: DeviceKind = "cpu"
+    # The Python that has TensorRT, where that is neither JetPack's nor this one.
+    tensorrt_python: Path | None = None
+    # How long one frame or region may take. The watchdog allows half as long again.
+    timeout_s: Annotated[float, Meta(ge=2, le=3_600)] = 20.0
 
     def keys(self) -> KeyPair:
         return KeyPair.load_or_create(self.state / KEY_FILE)
 
+    def open_device(self) -> AbstractContextManager[Device]:
+        return open_device(self.device, self.tensorrt_python, self.state / "plans")
 
-class NodeSettings(_Device, frozen=True):
-    hub: Peer
-    worker: Peer
+
+class NodeSettings(MachineSettings, frozen=True, kw_only=True):
     camera: CameraSettings
-    # Long enough for a worker to restart and load its engine.
-    worker_timeout_s: Annotated[float, Meta(gt=0, le=3_600)] = 30.0
+    # With none, or none that answers, the node runs stage 2 itself.
+    workers: Annotated[tuple[Peer, ...], Meta(max_length=32)] = ()
     outbox_quota_mb: Annotated[int, Meta(ge=1)] = 1_000
 
 
-class WorkerSettings(_Device, frozen=True):
+class WorkerSettings(MachineSettings, frozen=True, kw_only=True):
     listen: str = "tcp://127.0.0.1:7402"
-    # The nodes that it serves: their public keys, by name.
-    nodes: dict[str, PublicKey] = field(default_factory=dict)

@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Callable, Mapping
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
@@ -11,18 +10,18 @@ from threading import Event
 from engines.bundle import Engine
 from engines.vision.cascade import FirstStage, SecondStage
 from node.dispatch import Dispatcher
+from node.lanes import own_worker
+from node.marks import Marks
 from node.pipeline import Pipeline
 from node.recorder import Camera, Recorder
 from node.screening import Setup
 from node.sources.frame import Source
-from node.threads import in_background
-from node.worker import Worker
+from node.threads import usable_cores
+from node.watches import Watches
 from protocol.errors import InputError
-from protocol.examining import Examine, Examined
 from protocol.geometry import UM_PER_M
 from protocol.recipe import Recipe
 from protocol.records import Record, RollEnded, RollStarted, Segment
-from protocol.sockets import in_process
 
 # Files can wait, and a worker in this process is slow only when the whole machine is.
 WORKER_TIMEOUT_S = 300.0
@@ -57,7 +56,7 @@ def inspect_roll(
             refusals.append(error)
             failed.set()
 
-    def write(record: Record, photos: Mapping[str, bytes]) -> None:
+    def write(record: Record, photos: Mapping[str, bytes], _bookmark: bytes) -> None:
         records.append(record)
         if photo_folder is not None:
             for name, jpeg in photos.items():
@@ -66,13 +65,14 @@ def inspect_roll(
 
     setup = Setup(recipe, FirstStage(engine, recipe.sensitivity, mm_per_px))
     second_stage = SecondStage(engine)
-    recorder = Recorder(Camera("camera", mm_per_px), 0, write, with_photos=photo_folder is not None)
-    listener, link = in_process(Examine, Examined)
-    worker = Worker(listener, lambda _: second_stage, on_failure)
-    dispatcher = Dispatcher(link, WORKER_TIMEOUT_S)
+    marks = Marks(write, new_epoch=lambda: 0)
+    recorder = Recorder(
+        Camera("camera", mm_per_px, source.shape), marks, with_photos=photo_folder is not None
+    )
+    dispatcher, watches = Dispatcher(WORKER_TIMEOUT_S), Watches()
     started_s = time.perf_counter()
-    with closing(listener), closing(link), in_background(worker, failed), in_background(dispatcher, failed):
-        Pipeline(source, lambda: setup, dispatcher, recorder, failed).run()
+    with own_worker(dispatcher, lambda _: second_stage, on_failure, failed, watches, usable_cores()):
+        Pipeline(source, lambda: setup, dispatcher, recorder, failed, watches).run()
     if refusals:
         raise refusals[0]
     seconds = time.perf_counter() - started_s

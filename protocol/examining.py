@@ -4,6 +4,12 @@ from msgspec import Struct
 
 from protocol.geometry import PixelBox
 
+# A crop is at most 256 px a side, in three colours. A worker hangs up on a larger frame than this.
+MOST_CROP_BYTES = 1 << 20
+# The requests that a node may have unanswered at one worker, until the worker says how many.
+FIRST_ROOM = 4
+MOST_ROOM = 64
+
 
 class Examine(Struct, frozen=True, tag="examine"):
     """Node to worker, with one crop's pixels (uint8, rows first) in the next frame."""
@@ -32,3 +38,5 @@ class Examined(Struct, frozen=True, tag="examined"):
     request_id: int
     finding: Finding | None
     error: str | None = None
+    # How many requests this node may now have unanswered here.
+    room: int = FIRST_ROOM

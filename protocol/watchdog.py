@@ -8,6 +8,7 @@ import os
 import socket
 import sys
 import traceback
+from collections.abc import Callable
 from contextlib import suppress
 from threading import Event, Thread, get_ident
 from typing import NoReturn
@@ -52,7 +53,9 @@ class Watch:
 class Watchdog:
     """Runs while it is entered. One that is never entered gives watches that nobody reads."""
 
-    def __init__(self, stopping: Event | None = None) -> None:
+    def __init__(self, stopping: Event | None = None, is_excused: Callable[[], bool] = lambda: False) -> None:
+        """Time does not count while `is_excused`, which is for slow work with a time-out of its own."""
+        self._is_excused = is_excused
         self._stopping = stopping or Event()
         self._watches: list[Watch] = []
         self._left = Event()
@@ -83,7 +86,7 @@ class Watchdog:
                 if (stopping_for_s := stopping_for_s + TICK_S) > LONGEST_STOP_S:
                     log.critical("Still not stopped after %g s, so exiting now", LONGEST_STOP_S)
                     os._exit(STUCK_EXIT_STATUS)
-            else:
+            elif not self._is_excused():
                 for watch in self._watches:
                     if (thread := watch.tick()) is not None:
                         _restart(watch, thread)

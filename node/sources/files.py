@@ -26,6 +26,11 @@ def open_files(path: Path) -> Source:
     return FolderSource(path.resolve().name, _image_files(path))
 
 
+def files_of(path: Path) -> list[Path]:
+    """All that `open_files` would read."""
+    return [path] if _is_video(path) else _image_files(path)
+
+
 def sample_frames(paths: Sequence[Path], most_pixels: int) -> list[tuple[str, Image]]:
     """An even spread of named frames, in order, up to about `most_pixels`. Unreadable files are logged."""
     videos = [path for path in paths if _is_video(path)]

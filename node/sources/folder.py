@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from threading import Event
 
 from engines.vision.images import ImageError, read_image
-from node.sources.frame import Frame, Roll
+from node.sources.frame import Frame, Roll, Stopping
 
 # The usual size is the first to lead every other by this many files.
 DECISIVE_LEAD = 3
@@ -22,7 +21,7 @@ class FolderSource:
         self._files = files
         self.shape = _usual_shape(files)
 
-    def rolls(self, stopping: Event) -> Iterator[Roll]:
+    def rolls(self, stopping: Stopping) -> Iterator[Roll]:
         yield Roll(self._number, (Frame(file.name, partial(read_image, file)) for file in self._files))
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from threading import Event
 from typing import Protocol
 
 from engines.arrays import Image
@@ -27,9 +26,25 @@ class Frame:
 
 
 @dataclass(frozen=True)
+class Missed:
+    """Cloth that went by with no frame to show it."""
+
+    rows_px: int
+    reason: str
+
+
+@dataclass(frozen=True)
 class Roll:
     number: str
-    frames: Iterator[Frame]
+    frames: Iterator[Frame | Missed]
+
+
+class Stopping(Protocol):
+    """An event. A source that neither gives a frame nor asks this for too long is taken to be stuck."""
+
+    def is_set(self) -> bool: ...
+
+    def wait(self, timeout: float) -> bool: ...
 
 
 class Source(Protocol):
@@ -39,6 +54,6 @@ class Source(Protocol):
     live: bool
     simulated: bool
 
-    def rolls(self, stopping: Event) -> Iterator[Roll]:
+    def rolls(self, stopping: Stopping) -> Iterator[Roll]:
         """A source that waits for frames stops waiting when `stopping` is set."""
         ...

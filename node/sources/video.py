@@ -3,7 +3,6 @@
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from pathlib import Path
-from threading import Event
 from typing import NoReturn, cast
 
 import av
@@ -11,7 +10,7 @@ import numpy as np
 
 from engines.arrays import Image
 from engines.vision.images import ImageError
-from node.sources.frame import Frame, Roll
+from node.sources.frame import Frame, Roll, Stopping
 from node.sources.tracking import Tracker
 
 # Sound may outlast the pictures by a little.
@@ -27,10 +26,10 @@ class VideoSource:
         with closing(self._pictures()) as pictures:
             self.shape: tuple[int, ...] = next(pictures)[1].shape
 
-    def rolls(self, stopping: Event) -> Iterator[Roll]:
+    def rolls(self, stopping: Stopping) -> Iterator[Roll]:
         yield Roll(self._path.stem, self.frames(stopping))
 
-    def frames(self, stopping: Event) -> Iterator[Frame]:
+    def frames(self, stopping: Stopping) -> Iterator[Frame]:
         pictures = self._pictures()
         tracker = Tracker(*next(pictures))
         try:

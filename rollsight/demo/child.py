@@ -10,7 +10,10 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Mapping
+from pathlib import Path
 from threading import Thread
+from typing import TextIO
 
 from protocol.errors import InputError
 
@@ -18,13 +21,24 @@ GRACE_S = 10.0
 
 
 class Child:
-    def __init__(self, name: str, *arguments: str) -> None:
+    def __init__(
+        self,
+        name: str,
+        *arguments: str,
+        environment: Mapping[str, str] | None = None,
+        log: TextIO | None = None,
+    ) -> None:
         self.name = name
+        # Once it is gone, its number may be given to another process.
+        self._killed = False
         self.process = subprocess.Popen(
-            # Isolated, so that a folder called hub or node where the user stands is not imported.
-            [sys.executable, "-I", "-m", __name__, *arguments],
+            [sys.executable, "-m", __name__, *arguments],
+            # So that it imports this very code, and not a folder called hub or node where the user stands.
+            cwd=Path(__file__).parents[2],
+            env={**os.environ, **(environment or {})},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            stderr=log,
             text=True,
             start_new_session=True,
         )
@@ -46,8 +60,15 @@ class Child:
             self.ask_to_stop()
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self.process.wait(GRACE_S)
+            self.kill()
+
+    def kill(self) -> None:
+        """With all that it has started."""
+        if not self._killed:
+            self._killed = True
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
 
 
 def _stop_with_the_parent() -> None:

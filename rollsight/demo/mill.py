@@ -1,15 +1,18 @@
-"""Sets up a hub, a worker and their nodes in one folder, as an engineer would, and starts them."""
+"""Sets up a hub, workers and their nodes in one folder, as an engineer would, and starts them."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from engines.bundle import Engine
 from hub.office import Office
 from hub.settings import HubSettings
 from node.settings import KEY_FILE, CameraSettings, NodeSettings, Peer, WorkerSettings
+from protocol.config import Settings
 from protocol.keys import KeyPair
 from rollsight.demo.child import Child
 
@@ -26,59 +29,82 @@ class Line:
 
 
 class Mill:
-    """A hub or worker that is started again comes back at the same address."""
+    """Start the hub first, then the workers. Each that is started again comes back at the same address."""
 
-    def __init__(self, folder: Path, console_port: int = 0) -> None:
+    def __init__(self, folder: Path, console_port: int = 0, workers: Sequence[str] = ("worker",)) -> None:
+        self.folder = folder.absolute()
         self.children: dict[str, Child] = {}
         self.console_url = ""
-        self._folder = folder
-        self._engines = folder / "engines"
-        self._hub = HubSettings(folder=folder / "hub", nodes_address=ANY_PORT, console_port=console_port)
-        self._worker = WorkerSettings(folder / "worker", self._engines, ANY_PORT)
-        self._hub_key = ""
+        self.addresses = dict.fromkeys(("hub", *workers), ANY_PORT)
+        self._workers = workers
+        self._engines = self.folder / "engines"
+        self._hub = HubSettings(folder=self.folder / "hub", console_port=console_port)
+        self._keys = {name: self._key_of(name) for name in workers}
+        with self.office() as office:
+            self._keys["hub"] = office.public_key
+            for name in workers:
+                office.enrol_worker(name, self._keys[name])
 
     def office(self) -> AbstractContextManager[Office]:
         return Office.open(self._hub)
 
     def enrol(self, line: Line) -> None:
-        """Comes before the worker starts, which reads its list of nodes once."""
         line.engine.save(self._engines / f"{line.name}.engine")
-        key = KeyPair.load_or_create(self._folder / line.name / KEY_FILE).public
-        self._worker.nodes[line.name] = key
         with self.office() as office:
-            self._hub_key = office.public_key
-            office.enrol(line.name, line.name, key)
+            office.enrol(line.name, line.name, self._key_of(line.name))
             office.set_recipe(line.name, line.article, line.engine.id)
 
     def start_hub(self) -> None:
-        hub = self._start("hub", "hub", self._hub)
+        hub = self.start("hub", "hub", replace(self._hub, nodes_address=self.addresses["hub"]))
         self.console_url = hub.announced("console")
-        self._hub = msgspec.structs.replace(self._hub, nodes_address=hub.announced("nodes"))
+        self.addresses["hub"] = hub.announced("nodes")
 
-    def start_worker(self) -> None:
-        worker = self._start("worker", "worker", self._worker)
-        self._worker = msgspec.structs.replace(self._worker, listen=worker.announced("worker"))
+    def start_worker(self, name: str = "worker") -> None:
+        settings = WorkerSettings(
+            state=self.folder / name,
+            engines=self._engines,
+            hub=self.peer(name, "hub"),
+            listen=self.addresses[name],
+        )
+        self.addresses[name] = self.start(name, "worker", settings).announced("worker")
 
     def start_node(self, line: Line) -> None:
-        hub = Peer(self._hub.nodes_address, self._hub_key)
-        worker = Peer(self._worker.listen, self._worker.keys().public)
-        self._start(
-            line.name, "node", NodeSettings(self._folder / line.name, self._engines, hub, worker, line.camera)
+        settings = NodeSettings(
+            state=self.folder / line.name,
+            engines=self._engines,
+            hub=self.peer(line.name, "hub"),
+            workers=tuple(self.peer(line.name, worker) for worker in self._workers),
+            camera=line.camera,
         )
+        self.start(line.name, "node", settings)
+
+    def peer(self, caller: str, called: str) -> Peer:
+        return Peer(self.addresses[called], self._keys[called])
+
+    def start(self, name: str, command: str, settings: Settings) -> Child:
+        if name in self.children:
+            self.children[name].stop()
+        config = self.folder / f"{name}.toml"
+        given = {
+            key: value
+            for key, value in msgspec.to_builtins(settings, enc_hook=str).items()
+            if value is not None
+        }
+        config.write_bytes(msgspec.toml.encode(given))
+        self.children[name] = self.spawn(name, command, "--config", str(config))
+        return self.children[name]
+
+    def spawn(self, name: str, *arguments: str) -> Child:
+        return Child(name, *arguments)
 
     def close(self) -> None:
         # The nodes go first, so that their last records find a hub.
-        services = [self.children[name] for name in ("hub", "worker") if name in self.children]
+        services = [child for name, child in self.children.items() if name in self.addresses]
         for group in ([child for child in self.children.values() if child not in services], services):
             for child in group:
                 child.ask_to_stop()
             for child in group:
                 child.stop()
 
-    def _start(self, name: str, command: str, settings: msgspec.Struct) -> Child:
-        if name in self.children:
-            self.children[name].stop()
-        config = self._folder / f"{name}.toml"
-        config.write_bytes(msgspec.toml.encode(settings, enc_hook=str))
-        self.children[name] = Child(name, command, "--config", str(config))
-        return self.children[name]
+    def _key_of(self, name: str) -> str:
+        return KeyPair.load_or_create(self.folder / name / KEY_FILE).public

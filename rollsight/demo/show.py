@@ -12,6 +12,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from engines.bundle import Engine
 from engines.learn import learn
 from node.settings import CameraSettings, Files
 from node.sources import open_files
@@ -62,13 +63,16 @@ def _check_is_free(port: int) -> None:
         raise InputError(f"Port {port} is taken, or not ours to use. Choose another with --port.") from error
 
 
-def _simulated_line(name: str, article: str, simulation: Simulation) -> Line:
-    _say(f"Learning {article} from {GOOD_FRAMES} frames of simulated good cloth")
+def learn_article(simulation: Simulation, mm_per_px: float, *, second_look: bool = False) -> Engine:
     good = replace(simulation, flaws_per_frame=0).web()
     # Far from where the line starts, so that it inspects no frame that was learned.
     frames = [(str(index), good.frame(index)[0]) for index in range(10**6, 10**6 + 50 * GOOD_FRAMES, 50)]
-    learned = learn(frames, MM_PER_PX, second_look=False, quick=True, progress=lambda _: None)
-    return Line(name, article, learned.engine, CameraSettings(MM_PER_PX, simulation))
+    return learn(frames, mm_per_px, second_look=second_look, quick=True, progress=lambda _: None).engine
+
+
+def _simulated_line(name: str, article: str, simulation: Simulation) -> Line:
+    _say(f"Learning {article} from {GOOD_FRAMES} frames of simulated good cloth")
+    return Line(name, article, learn_article(simulation, MM_PER_PX), CameraSettings(MM_PER_PX, simulation))
 
 
 def _own_line(source: Path, mm_per_px: float) -> Line:
@@ -85,8 +89,8 @@ def _start(mill: Mill, lines: list[Line]) -> str:
         office.add_user(USER, password)
     for line in lines:
         mill.enrol(line)
-    mill.start_worker()
     mill.start_hub()
+    mill.start_worker()
     for line in lines:
         mill.start_node(line)
     return password

@@ -1,5 +1,6 @@
 """The threads, the order and the backlog, with a stage 1 that flags whatever is white."""
 
+import math
 from concurrent.futures import Future
 from functools import partial
 from threading import Event, Thread
@@ -10,11 +11,13 @@ import numpy as np
 import pytest
 
 from engines.vision.cascade import Crop, Outcome, Region
-from node.pipeline import OVERLOADED, Pipeline
+from node.marks import Marks
+from node.pipeline import OVERLOADED, SCREENING_HUNG, Pipeline
 from node.recorder import Camera, Recorder
 from node.screening import Setup
-from node.sources.frame import Frame, Roll
+from node.sources.frame import Frame, Missed, Roll
 from node.threads import usable_cores
+from node.watches import Watches
 from protocol.examining import Examined, Finding
 from protocol.geometry import PixelBox
 from protocol.recipe import Recipe
@@ -23,6 +26,7 @@ from tests.waiting import eventually
 
 SHAPE = (100, 300)
 FRAME_UM = 100_000
+FOUND = Examined(0, Finding())
 
 
 class WhiteSpots:
@@ -52,15 +56,18 @@ def setup(version=1):
     return Setup(Recipe("article", version, "engine"), WhiteSpots())
 
 
-def run(*rolls, live=False, next_setup=setup, answer=Examined(0, Finding()), stopping=None):  # noqa: B008
-    records, answered = [], Future()
-    answered.set_result(answer)
+def run(*rolls, live=False, next_setup=setup, answer=FOUND, stopping=None, timeout_s=math.inf, records=None):
+    records, answered = [] if records is None else records, Future()
+    if answer:
+        answered.set_result(answer)
     source = SimpleNamespace(
         shape=SHAPE, live=live, simulated=False, rolls=lambda _: (Roll("R", iter(frames)) for frames in rolls)
     )
-    recorder = Recorder(Camera("top", 1.0), 1, lambda record, _: records.append(record))
-    dispatcher = SimpleNamespace(ask=lambda *_: answered, hurry=lambda _: None)
-    Pipeline(source, next_setup, dispatcher, recorder, stopping or Event(), backlog_bytes=0).run()
+    marks = Marks(lambda record, *_: records.append(record), lambda: 1)
+    recorder = Recorder(Camera("top", 1.0, SHAPE), marks)
+    dispatcher = SimpleNamespace(ask=lambda *_: answered)
+    watches = Watches(timeout_s=timeout_s)
+    Pipeline(source, next_setup, dispatcher, recorder, stopping or Event(), watches, backlog_bytes=0).run()
     return records
 
 
@@ -160,6 +167,33 @@ def test_a_stop_does_not_end_the_roll_as_if_it_were_whole():
     records = run(frames(), stopping=stopping)
     assert segments(records)[-1].to_um == FRAME_UM
     assert not any(isinstance(record, RollEnded) for record in records)
+
+
+def test_a_stop_does_not_wait_for_answers_that_never_come(monkeypatch):
+    monkeypatch.setattr("node.pipeline.DRAIN_S", 0.2)
+    stopping = Event()
+
+    def frames():
+        yield frame(0, spot_row=5)
+        stopping.set()
+
+    assert segments(run(frames(), answer=None, stopping=stopping)) == []
+
+
+def test_a_frame_whose_screening_hangs_is_uninspected():
+    released, records = Event(), []
+    thread = Thread(target=lambda: run([Frame("hangs", released.wait)], timeout_s=0.1, records=records))
+    thread.start()
+    eventually(lambda: uninspected(records))
+    released.set()
+    thread.join()
+    assert uninspected(records) == [(0, FRAME_UM, SCREENING_HUNG)]
+
+
+def test_a_long_gap_is_cut_into_segments_that_the_hub_takes():
+    records = run([Missed(2_500_000, "down"), frame(0, spot_row=0)], live=True)
+    assert {to_um - from_um for from_um, to_um, _ in uninspected(records)} == {100_000_000}
+    assert places_um(records) == [2_500_000_000]
 
 
 def test_a_source_that_fails_is_not_taken_for_one_that_ended():
