@@ -1,5 +1,6 @@
 """The ordered step: lays screened frames along the odometer, and turns them into a roll's records."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -31,9 +32,17 @@ class Camera:
 
 
 class Recorder:
-    def __init__(self, camera: Camera, marks: Marks, *, with_photos: bool = True) -> None:
+    def __init__(
+        self,
+        camera: Camera,
+        marks: Marks,
+        *,
+        with_photos: bool = True,
+        on_verdict: Callable[[], None] = lambda: None,
+    ) -> None:
         self._camera = camera
         self._marks = marks
+        self._on_verdict = on_verdict
         self._origin = Placement(0, camera.across_um, camera.mm_per_px)
         self._segmenter = Segmenter(marks.add_segment, with_photos=with_photos)
         self._continuity = Continuity()
@@ -104,6 +113,7 @@ class Recorder:
         )
         self.trouble = stretch.uninspected_reason
         self._segmenter.add(stretch, sighted)
+        self._on_verdict()
 
 
 def _decide(

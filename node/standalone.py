@@ -44,8 +44,14 @@ def inspect_roll(
     mm_per_px: float,
     photo_folder: Path | None = None,
     progress: Callable[[float], None] = lambda metres: None,
+    *,
+    store: Callable[[Record, Mapping[str, bytes]], None] | None = None,
+    on_verdict: Callable[[], None] = lambda: None,
 ) -> InspectedRoll:
-    """Photos go to `photo_folder` as they are made, named by their hashes. Without one, none are made."""
+    """Photos go to `photo_folder` as they are made, named by their hashes, and to `store` with each record.
+
+    With neither, none are made. `on_verdict` is called as each frame is recorded, in order.
+    """
     records: list[Record] = []
     failed = Event()
     refusals: list[InputError] = []
@@ -61,13 +67,18 @@ def inspect_roll(
         if photo_folder is not None:
             for name, jpeg in photos.items():
                 (photo_folder / name).write_bytes(jpeg)
+        if store is not None:
+            store(record, photos)
         progress(recorder.odometer_um / UM_PER_M)
 
     setup = Setup(recipe, FirstStage(engine, recipe.sensitivity, mm_per_px))
     second_stage = SecondStage(engine)
     marks = Marks(write, new_epoch=lambda: 0)
     recorder = Recorder(
-        Camera("camera", mm_per_px, source.shape), marks, with_photos=photo_folder is not None
+        Camera("camera", mm_per_px, source.shape),
+        marks,
+        with_photos=bool(photo_folder or store),
+        on_verdict=on_verdict,
     )
     dispatcher, watches = Dispatcher(WORKER_TIMEOUT_S), Watches()
     started_s = time.perf_counter()
