@@ -38,6 +38,8 @@ class Look(Struct, frozen=True):
     level: float
     # The spread of the cloth's unevenness, as a fraction of its brightness.
     grain: float
+    # How many of an evened picture's 256 levels one grain takes.
+    levels_per_grain: float
     # The change between nearby pixels, along and across, over the brightness, where the lens is softest.
     sharpness: tuple[float, float]
     # The share of the texture's power in its few strongest frequencies, where that is least.

@@ -1,4 +1,4 @@
-"""An engine carries two pictures and its answers on them. A device must give the same to use it."""
+"""An engine carries a few pictures and its answers on them. A device must give the same to use it."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -10,22 +10,28 @@ import numpy as np
 from engines.arrays import Image
 from engines.bundle import Engine
 from engines.models.detector.infer import Detector, DetectorError
+from engines.models.screener.infer import Screener, integers_pay
+from engines.models.second_look.backbone import check_can_be_had
 from engines.models.second_look.infer import SecondLook
-from engines.models.second_look.weights import read_weights
+from engines.runtimes.cpu import CPU_INT8
 from engines.runtimes.device import Device, DeviceError
-from engines.vision.light import grain_of
-from engines.vision.scorer import SCREENER_NAME
-from engines.vision.tiles import score_in_tiles
+from engines.vision.light import GOOD_LEVEL, to_levels
+from engines.vision.scorer import on_common_scale
 from protocol.errors import InputError
 from protocol.geometry import PixelBox
 
 log = logging.getLogger(__name__)
 
 SIDE_PX = 128
-_NAMES = ("references/good.png", "references/flawed.png")
+# Above the threshold at any sensitivity in use, so no verdict turns on a difference beyond it.
+SURE_SCORE = 16.0
+# Each picture's spot: its radius in pixels, and its share of the cloth's brightness.
+_SPOTS = {"references/good.png": (0, 1), "references/faint.png": (3, 0.7), "references/flawed.png": (6, 0.3)}
 _WINDOW = PixelBox(32, 32, 96, 96)
 # Of the answer's size, or of 1 if that is more. Half precision stays within it.
 _TOLERANCE = 0.03
+# Integers add noise of about a third of this to a score.
+_INT8_TOLERANCE = 1.25
 
 _Stage = TypeVar("_Stage")
 
@@ -33,20 +39,25 @@ _Stage = TypeVar("_Stage")
 def _pictures(engine: Engine) -> list[Image]:
     return [
         np.asarray(cv2.imdecode(np.frombuffer(engine.files[name], np.uint8), cv2.IMREAD_GRAYSCALE), np.uint8)
-        for name in _NAMES
+        for name in _SPOTS
     ]
 
 
 def _screener_answers(engine: Engine) -> list[float]:
-    session = engine.device.load(engine.files[SCREENER_NAME])
-    cloths = [(picture / picture.mean()).astype(np.float32) for picture in _pictures(engine)]
-    return [
-        float(score_in_tiles(session, (cloth - 1) / np.float32(grain_of(cloth)), 0).max()) for cloth in cloths
-    ]
+    screener, spec = Screener(engine), engine.manifest.screener
+    assert spec is not None
+    contrast = spec.look.levels_per_grain / spec.look.grain
+    evened = ((picture / picture.mean() - 1) * contrast + GOOD_LEVEL for picture in _pictures(engine))
+    raws = (screener(to_levels(picture)) for picture in evened)
+    return [float(on_common_scale(raw, spec.tails[: len(raw)]).max()) for raw in raws]
 
 
 def _second_look_answers(engine: Engine, second_look: SecondLook) -> list[float]:
-    return second_look.oddness([(picture, _WINDOW) for picture in _pictures(engine)])
+    """What each picture's oddness adds to a score."""
+    spec = engine.manifest.second_look
+    assert spec is not None
+    oddnesses = second_look.oddness([(picture, _WINDOW) for picture in _pictures(engine)])
+    return [oddness * spec.oddness_weight / spec.tail.scale for oddness in oddnesses]
 
 
 def _detector_answers(engine: Engine, detector: Detector) -> list[float]:
@@ -61,13 +72,8 @@ def with_references(engine: Engine, good: Image | None = None) -> Engine:
 
     `good` is 128 x 128 grey pixels of the article. Without it, the engine keeps those that it has.
     """
-    if good is not None or _NAMES[0] not in engine.files:
-        pictures = _with_and_without_flaw(good)
-        files = {
-            name: cv2.imencode(".png", picture)[1].tobytes()
-            for name, picture in zip(_NAMES, pictures, strict=True)
-        }
-        engine = engine.changed("reference pictures", files)
+    if good is not None or not _SPOTS.keys() <= engine.files.keys():
+        engine = engine.changed("reference pictures", _spotted(good))
     answers = {}
     if engine.manifest.screener:
         answers["screener"] = tuple(_screener_answers(engine))
@@ -78,50 +84,57 @@ def with_references(engine: Engine, good: Image | None = None) -> Engine:
     return engine.changed("reference answers", {}, references=answers)
 
 
-def _with_and_without_flaw(good: Image | None) -> list[Image]:
+def _spotted(good: Image | None) -> dict[str, bytes]:
     from engines.data.web import GeneratedWeb
 
     if good is None:
         good = GeneratedWeb(0, width_px=2 * SIDE_PX, rows_px=SIDE_PX).frame(0)[0][:, 64 : 64 + SIDE_PX]
-    flawed = good.copy()
-    cv2.circle(flawed, (SIDE_PX // 2, SIDE_PX // 2), 6, [float(good.mean()) * 0.3], -1, cv2.LINE_AA)
-    return [good, flawed]
+    files = {}
+    for name, (radius_px, share) in _SPOTS.items():
+        picture = good.copy()
+        if radius_px:
+            cv2.circle(picture, (SIDE_PX // 2,) * 2, radius_px, [float(good.mean()) * share], -1, cv2.LINE_AA)
+        files[name] = cv2.imencode(".png", picture)[1].tobytes()
+    return files
 
 
-def _compare(engine: Engine, stage: str, answers: Sequence[float]) -> None:
-    expected = engine.manifest.references.get(stage)
-    if expected is None:
-        raise InputError(
-            f"The engine {engine.id[:12]} has no reference answers for its {stage}. Make it again."
-        )
-    if not all(
-        abs(got - want) <= _TOLERANCE * max(1, abs(want)) for got, want in zip(answers, expected, strict=True)
-    ):
-        raise InputError(
-            f"On this device the {stage} of engine {engine.id[:12]} cannot be trusted: on its reference "
-            f"pictures it answers {np.round(answers, 3).tolist()}, not {np.round(expected, 3).tolist()}."
-        )
+def _agree(got: float, want: float, device: Device) -> bool:
+    if device is CPU_INT8:
+        return abs(min(got, SURE_SCORE) - min(want, SURE_SCORE)) <= _INT8_TOLERANCE
+    return abs(got - want) <= _TOLERANCE * max(1, abs(want))
 
 
 def _fastest_proven(
     engine: Engine,
     stage: str,
     load: Callable[[Engine], _Stage],
-    answers: Callable[[Engine, _Stage], list[float]],
+    answers: Callable[[Engine, _Stage], Sequence[float]],
+    *,
+    try_integers: bool,
 ) -> _Stage:
     """The stage, loaded in the device's fastest precision that gives its reference answers."""
+    expected = engine.manifest.references.get(stage)
+    if expected is None:
+        raise InputError(
+            f"The engine {engine.id[:12]} has no reference answers for its {stage}. Make it again."
+        )
 
     def proven_on(device: Device) -> _Stage:
         try:
             loaded = load(engine.on(device))
-            _compare(engine, stage, answers(engine, loaded))
+            given = answers(engine, loaded)
         except (DeviceError, DetectorError) as error:
             raise InputError(
                 f"The {stage} of engine {engine.id[:12]} does not run with {device.name}: {error}."
             ) from error
+        if not all(_agree(got, want, device) for got, want in zip(given, expected, strict=True)):
+            raise InputError(
+                f"On this device the {stage} of engine {engine.id[:12]} cannot be trusted: on its reference "
+                f"pictures it answers {np.round(given, 3).tolist()}, not {np.round(expected, 3).tolist()}."
+            )
         return loaded
 
-    *reduced, exact = engine.device.precisions()
+    *reduced, exact = (each for each in engine.device.precisions() if try_integers or each is not CPU_INT8)
     for device in reduced:
         try:
             return proven_on(device)
@@ -133,15 +146,21 @@ def _fastest_proven(
 def prove(engine: Engine) -> Engine:
     """The engine as stage 1 is to run it. Stage 2's models prove themselves as they load."""
     if engine.manifest.second_look:
-        read_weights(engine.manifest.second_look.weights_sha256)
+        check_can_be_had(engine.manifest.second_look.weights_sha256, engine.device.precisions()[0])
     if engine.manifest.screener is None:
         return engine
-    return _fastest_proven(engine, "screener", lambda placed: placed, lambda _, on: _screener_answers(on))
+    return _fastest_proven(
+        engine,
+        "screener",
+        lambda placed: placed,
+        lambda _, placed: _screener_answers(placed),
+        try_integers=CPU_INT8 in engine.device.precisions() and integers_pay(engine),
+    )
 
 
 def prove_second_look(engine: Engine) -> SecondLook:
-    return _fastest_proven(engine, "second look", SecondLook, _second_look_answers)
+    return _fastest_proven(engine, "second look", SecondLook, _second_look_answers, try_integers=True)
 
 
 def prove_detector(engine: Engine) -> Detector:
-    return _fastest_proven(engine, "detector", Detector, _detector_answers)
+    return _fastest_proven(engine, "detector", Detector, _detector_answers, try_integers=False)

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from engines.arrays import Array, Image
 from engines.bundle import Engine
 from engines.calibrate import calibrate, megapixels
+from engines.learn.integers import with_integer_screener
 from engines.learn.look import (
     measure_limits,
     measure_look,
@@ -21,6 +22,7 @@ from engines.learn.swatches import good_swatch
 from engines.manifest import ScreenerSpec
 from engines.models.screener.adapt import adapt
 from engines.models.screener.examples import Swatch
+from engines.models.screener.infer import INT8_SCREENER_NAME, SCREENER_NAME
 from engines.models.second_look.fit import with_second_look
 from engines.models.second_look.infer import STATISTICS_NAME
 from engines.models.second_look.weights import NoWeightsError
@@ -28,7 +30,7 @@ from engines.vision.camera_pattern import PATTERN_NAME
 from engines.vision.cloth import find_cloth
 from engines.vision.health import UnfitFrameError
 from engines.vision.regions import is_clear_of_selvedge, peaks_above
-from engines.vision.scorer import SCREENER_NAME, Scored, Scorer
+from engines.vision.scorer import Scored, Scorer
 from engines.vision.survey import grey_of
 from protocol.errors import InputError
 
@@ -87,7 +89,7 @@ class Lesson:
             files[PATTERN_NAME] = pattern.to_bytes()
             self.notes += pattern.describe()
         spec = ScreenerSpec(measure_look(cloths), mm_per_px, line_outputs=line_outputs)
-        self.engine = self.engine.without(PATTERN_NAME, STATISTICS_NAME)
+        self.engine = self.engine.without(INT8_SCREENER_NAME, PATTERN_NAME, STATISTICS_NAME)
         self._change(f"learned from {len(cloths)} frames", files, spec, second_look=None)
         if self.megapixels < LEAST_MEGAPIXELS:
             raise InputError(
@@ -124,6 +126,13 @@ class Lesson:
         """The screener must be calibrated again after this."""
         graph = adapt(self.engine.files[SCREENER_NAME], self.swatches())
         self._change("screener adapted", {SCREENER_NAME: graph}, self.spec)
+
+    def quantise(self) -> None:
+        """Last of the screener's steps."""
+        if faster := with_integer_screener(self.engine, self.swatches()):
+            self.engine = faster
+        else:
+            self.notes.append("On this cloth the screener needs full precision, which is a third slower.")
 
     def fit_second_look(self) -> None:
         peaks = [

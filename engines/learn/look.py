@@ -9,7 +9,8 @@ from engines.manifest import Look, Tail, View
 from engines.vision.camera_pattern import CameraPattern, note_pattern
 from engines.vision.cloth import Cloth
 from engines.vision.health import regularities, sharpness
-from engines.vision.scorer import Scored, broad_departures, on_common_scale
+from engines.vision.light import GOOD_LEVEL
+from engines.vision.scorer import GRAIN_LEEWAY, Scored, broad_departures, on_common_scale
 from engines.vision.selvedge import USUAL_SELVEDGE_PX, WIDEST_SELVEDGE_PX
 from engines.vision.tiles import CELL_PX
 
@@ -18,6 +19,7 @@ _LEAST_LIMITS = (0.06, 0.03)
 _LIMIT_OVER_USUAL = 3.0
 _PATCH_CELLS = 32
 _LEAST_HANDICAP = 1.5
+_PLAIN_FLAW_GRAINS = 12
 
 
 def _view(cloths: Sequence[Cloth]) -> View:
@@ -30,14 +32,24 @@ def _view(cloths: Sequence[Cloth]) -> View:
     )
 
 
+def usable_contrast(cloths: Sequence[Cloth], grain: float) -> float:
+    """As many levels from black to good cloth as leave room for a plain flaw on its brightest threads."""
+    brightest = np.median(
+        [np.quantile(cloth.grey[::7, cloth.edges.inner], 0.995) / cloth.light.mean_level for cloth in cloths]
+    )
+    return GRAIN_LEEWAY[0] * GOOD_LEVEL / max(1, float(brightest) - 1 + _PLAIN_FLAW_GRAINS * grain)
+
+
 def measure_look(cloths: Sequence[Cloth]) -> Look:
     softest = [np.quantile(sharpness(cloth.survey, cloth.edges.inner), 0.1, axis=1) for cloth in cloths]
     # From the sharper frames, so that blurred ones are told even where they are the most.
     along, across = np.quantile(softest, 0.75, axis=0)
     least_regular = [min(regularities(cloth.grey, cloth.edges.inner), default=0) for cloth in cloths]
+    grain = float(np.median([cloth.light.grain for cloth in cloths]))
     return Look(
-        level=float(np.median([cloth.light.level.mean() for cloth in cloths])),
-        grain=float(np.median([cloth.light.grain for cloth in cloths])),
+        level=float(np.median([cloth.light.mean_level for cloth in cloths])),
+        grain=grain,
+        levels_per_grain=grain * usable_contrast(cloths, grain),
         sharpness=(float(along), float(across)),
         regularity=float(np.median(least_regular)),
         view=_view(cloths),
@@ -90,7 +102,7 @@ def measure_pattern(cloths: Sequence[Cloth]) -> CameraPattern | None:
     departures = []
     for cloth in (cloth for cloth in cloths if cloth.grey.shape == shape):
         body, whole = cloth.body(USUAL_SELVEDGE_PX), np.zeros(shape, np.float32)
-        whole[:, cloth.columns] = cloth.evened(1.0, 0)
+        whole[:, cloth.columns] = cloth.evened(GOOD_LEVEL, 0) / np.float32(GOOD_LEVEL) - 1
         whole[:, : body.start] = whole[:, body.stop :] = 0
         departures.append(whole)
     return note_pattern(departures)

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from engines.arrays import Floats
+from engines.arrays import Floats, Image
+from engines.vision.light import GOOD_LEVEL, to_levels
 from engines.vision.scorer import Scored, Scorer, on_common_scale
 from engines.vision.tiles import CELL_PX
 
@@ -23,14 +24,14 @@ Faintest = dict[tuple[int, int], float | None]
 
 def _patches(
     frames: Sequence[Scored], selvedge_px: int, rng: np.random.Generator
-) -> list[tuple[Floats, float]]:
+) -> list[tuple[Image, float]]:
     patches = []
     for index in rng.integers(len(frames), size=_TRIALS):
         frame = frames[index]
         body, start = frame.cloth.body(selvedge_px), frame.cloth.columns.start
         picture = frame.picture[:, body.start - start : body.stop - start]
         top, left = (rng.integers(max(1, size - _PATCH_PX)) for size in picture.shape)
-        patches.append((picture[top : top + _PATCH_PX, left : left + _PATCH_PX], frame.grain))
+        patches.append((picture[top : top + _PATCH_PX, left : left + _PATCH_PX], frame.contrast))
     return patches
 
 
@@ -52,8 +53,10 @@ def faintest_flaws(scorer: Scorer, frames: Sequence[Scored], threshold: float) -
 
         def is_found(darker_by: float) -> bool:
             found = 0
-            for (picture, grain), cover in zip(patches, covers, strict=True):
-                flawed = picture - np.float32(darker_by) * cover * (picture + 1 / grain)
+            for (picture, contrast), cover in zip(patches, covers, strict=True):
+                flawed = to_levels(
+                    picture - darker_by * cover * (picture + np.float32(contrast - GOOD_LEVEL))
+                )
                 scores = on_common_scale(scorer.raw_scores(flawed, slice(None)), spec.tails)
                 near = cv2.dilate(cover, np.ones((17, 17), np.uint8))[::CELL_PX, ::CELL_PX] > 0
                 found += bool(scores[near].max() > threshold)

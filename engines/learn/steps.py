@@ -1,6 +1,5 @@
 """The steps of `learn`, in order, and what it tells the user."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -8,15 +7,17 @@ from importlib import resources
 
 from engines.arrays import Image
 from engines.bundle import Engine
+from engines.cores import usable_cores
 from engines.data.flaws import Form
 from engines.learn.lesson import Frames, Lesson
 from engines.learn.probe import Faintest, describe, faintest_flaws
 from engines.models.detector.infer import with_starter_detector
 from engines.models.screener.examples import Swatch
+from engines.models.screener.infer import SCREENER_NAME
 from engines.references import SIDE_PX, with_references
 from engines.vision.cascade import USUAL_MM_PER_PX, FirstStage
 from engines.vision.regions import Region, cut_region, flaw_peaks
-from engines.vision.scorer import SCREENER_NAME, Scored, Scorer
+from engines.vision.scorer import Scored, Scorer
 from protocol.errors import InputError
 from protocol.recipe import Sensitivity
 
@@ -46,7 +47,7 @@ def screener_of(engine: Engine | None) -> bytes:
 
 def good_swatches(frames: Frames) -> list[Swatch]:
     """An article's cloth to train on, less the flaws that the starter finds in it."""
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(usable_cores()) as pool:
         lesson = Lesson(frames, Engine.empty(), pool)
         lesson.take_in(starter_screener(), LINE_OUTPUTS, None, note_camera=True)
         lesson.calibrate()
@@ -72,7 +73,7 @@ def learn(
     `screener` does. A `baseline` is any other stage-1 graph: it is only calibrated, and kept even if blind.
     """
     engine = into if into and into.manifest.detector else with_starter_detector(into or Engine.empty())
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(usable_cores()) as pool:
         lesson = Lesson(frames, engine, pool)
         progress("Measuring the cloth, the light and the camera")
         graph, line_outputs = screener or screener_of(into), () if baseline else LINE_OUTPUTS
@@ -82,6 +83,8 @@ def learn(
             progress("Adapting the screener")
             lesson.adapt()
             lesson.calibrate()
+        if not baseline:
+            lesson.quantise()
         if second_look:
             progress("Fitting the second look")
             lesson.fit_second_look()

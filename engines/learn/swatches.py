@@ -14,11 +14,11 @@ def good_swatch(frame: Scored, flawed_cells: Array, selvedge_px: int) -> Swatch:
     start, body = frame.cloth.columns.start, frame.cloth.body(selvedge_px)
     rows, columns = frame.picture.shape
     inside = np.s_[:rows, body.start - start : min(columns, body.stop - start)]
-    picture = frame.picture[inside]
+    cloth: Array = frame.reflectance(*inside)
     flawed = flawed_cells.repeat(CELL_PX, 0).repeat(CELL_PX, 1)[inside]
     if flawed.any():
-        shift = (rows // 2, picture.shape[1] // 3)
-        picture = np.where(flawed, np.roll(picture * ~flawed, shift, (0, 1)), picture)
-    below, beside = (max(0, CROP_PX - size) for size in picture.shape)
-    cloth = cv2.copyMakeBorder(1 + picture * frame.grain, 0, below, 0, beside, cv2.BORDER_REFLECT)
+        shift = (rows // 2, cloth.shape[1] // 3)
+        cloth = np.where(flawed, np.roll(np.where(flawed, 1, cloth), shift, (0, 1)), cloth)
+    below, beside = (max(0, CROP_PX - size) for size in cloth.shape)
+    cloth = cv2.copyMakeBorder(cloth, 0, below, 0, beside, cv2.BORDER_REFLECT)
     return Swatch(np.asarray(cloth, np.float32), frame.grain)

@@ -77,7 +77,9 @@ class PatternRemover:
         self._columns = np.flatnonzero(pattern.lines)
         self._lines = pattern.lines[self._columns]
         # (lines, columns): which line each column belongs to. Then (lines, columns of cloth beside each).
-        self._members = np.array([(self._columns >= run.start) & (self._columns < run.stop) for run in runs])
+        self._members = np.array(
+            [(self._columns >= run.start) & (self._columns < run.stop) for run in runs], np.float32
+        )
         beside = np.arange(1, _WIDEST_LINE_PX + 1)
         self._beside = np.clip(
             [[*(run.start - beside), *(run.stop + beside)] for run in runs], 0, self._width_px - 1
@@ -89,25 +91,32 @@ class PatternRemover:
         self._spot_pixels = np.nonzero(spots)
         self._spot_gains = 1 / (1 + spots[self._spot_pixels])
 
-    def __call__(self, grey: Array) -> Array:
-        if grey.shape[1] != self._width_px or not len(self._columns) + len(self._spot_gains):
+    def suits(self, grey: Array) -> bool:
+        return bool(grey.shape[1] == self._width_px)
+
+    def mended(self, grey: Array) -> Array:
+        """Without the dust, and without dead columns, which have nothing left to brighten."""
+        has_spots = len(self._spot_gains) and len(grey) // _SPOT_CELL_PX == self._spot_rows
+        if not has_spots and not len(self._dead):
             return grey
         grey = grey.copy()
-        if len(self._columns):
-            self._remove_lines(grey)
-        if len(self._spot_gains) and len(grey) // _SPOT_CELL_PX == self._spot_rows:
+        grey[:, self._dead] = grey[:, self._stand_ins]
+        if has_spots:
             grey[self._spot_pixels] = np.minimum(grey[self._spot_pixels] * self._spot_gains + 0.5, 255)
         return grey
 
-    def _remove_lines(self, grey: Array) -> None:
-        profile = cv2.reduce(grey[::3], 0, cv2.REDUCE_SUM, dtype=cv2.CV_32F)[0] + 1
-        seen = profile[self._columns] / (profile[self._beside].mean(1) @ self._members) - 1
-        # Only as much of each line as this frame shows, so that a wiped glass is not given one.
-        strengths = (self._members @ (seen * self._lines)) / (self._members @ self._lines**2)
-        gains = 1 / np.maximum(1 + strengths.clip(0, _MOST_LINE_GAIN) @ self._members * self._lines, 0.1)
-        grey[:, self._columns] = np.minimum(grey.take(self._columns, 1) * gains + 0.5, 255)
-        # A dead column has nothing left to brighten.
-        grey[:, self._dead] = grey[:, self._stand_ins]
+    def column_gains(self, grey: Array) -> Floats:
+        """What takes the lines out of the frame, once it is mended."""
+        gains = np.ones(self._width_px, np.float32)
+        if len(self._columns):
+            profile = cv2.reduce(grey[::3], 0, cv2.REDUCE_SUM, dtype=cv2.CV_32F)[0] + 1
+            seen = profile[self._columns] / (profile[self._beside].mean(1) @ self._members) - 1
+            # Only as much of each line as this frame shows, so that a wiped glass is not given one.
+            strengths = (self._members @ (seen * self._lines)) / (self._members @ self._lines**2)
+            shown = strengths.clip(0, _MOST_LINE_GAIN) @ self._members * self._lines
+            gains[self._columns] = 1 / np.maximum(1 + shown, 0.1)
+            gains[self._dead] = gains[self._stand_ins]
+        return gains
 
 
 def _stands_out(values: Array, spreads: float, least: float) -> Array:

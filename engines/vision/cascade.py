@@ -111,9 +111,9 @@ class FirstStage:
             uninspected_reason="flagged all over: wrong article, or a fault in the picture"
             if flooded
             else None,
-            left_px=round(edges.left_px.mean() / zoom),
-            right_px=round(edges.right_px.mean() / zoom),
-            shade=float(scored.cloth.light.level.mean()),
+            left_px=round(int(edges.left_px[len(edges.left_px) // 2]) / zoom),
+            right_px=round(int(edges.right_px[len(edges.right_px) // 2]) / zoom),
+            shade=scored.cloth.light.mean_level,
             score=float(scored.scores.max()),
             regions=[region for region in regions if self._is_large_enough(region.box, len(image))],
         )

@@ -7,6 +7,7 @@ import numpy as np
 
 from engines.arrays import Array, Floats, Image
 from engines.vision import health
+from engines.vision.camera_pattern import PatternRemover
 from engines.vision.edges import Edges, find_edges
 from engines.vision.light import QUARTER, Light, evened, measure_light, quartered
 from engines.vision.selvedge import flatten_selvedge
@@ -25,13 +26,17 @@ class Cloth:
     columns: slice
     light: Light
 
-    def evened(self, grain: float, selvedge_px: int) -> Floats:
-        """`columns` of the frame, as departures from good cloth in grains, and zero off the cloth."""
-        picture = evened(self.grey[:, self.columns], self.light, grain)
+    def evened(self, contrast: float, selvedge_px: int, camera: PatternRemover | None = None) -> Image:
+        """`columns` of the frame, where good cloth and all that is off the cloth are GOOD_LEVEL."""
+        grey, gains = self.grey, None
+        if camera and camera.suits(grey):
+            grey = camera.mended(grey)
+            gains = camera.column_gains(self.grey)[self.columns]
+        picture = evened(grey[:, self.columns], self.light, contrast, gains)
         if self.edges.left_is_seen:
-            flatten_selvedge(picture, self.edges.left_px - self.columns.start, selvedge_px, grain)
+            flatten_selvedge(picture, self.edges.left_px - self.columns.start, selvedge_px, contrast)
         if self.edges.right_is_seen:
-            flatten_selvedge(picture[:, ::-1], self.columns.stop - self.edges.right_px, selvedge_px, grain)
+            flatten_selvedge(picture[:, ::-1], self.columns.stop - self.edges.right_px, selvedge_px, contrast)
         return picture
 
     def body(self, selvedge_px: int) -> slice:
@@ -63,13 +68,17 @@ def _rounded_out(start: int, stop: int, width_px: int) -> slice:
     return slice(start, start + size)
 
 
+def _level_down(columns: Floats) -> Array:
+    return cv2.blur(cv2.reduce(columns, 1, cv2.REDUCE_AVG), (1, 3))
+
+
 def _without_background(quarter: Floats, inner: slice) -> Floats:
     """Carries the cloth's brightness out over the background, which would darken or lighten the edge."""
     start, stop = inner.start // QUARTER + 2, inner.stop // QUARTER - 2
     if start > 2:
-        quarter[:, :start] = cv2.blur(quarter[:, start : start + 8].mean(1, keepdims=True), (1, 3))
+        quarter[:, :start] = _level_down(quarter[:, start : start + 8])
     if stop < quarter.shape[1] - 3:
-        quarter[:, stop:] = cv2.blur(quarter[:, max(0, stop - 8) : stop].mean(1, keepdims=True), (1, 3))
+        quarter[:, stop:] = _level_down(quarter[:, max(0, stop - 8) : stop])
     return quarter
 
 

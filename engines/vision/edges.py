@@ -4,10 +4,13 @@ Lenses soften and dim towards the sides, but smoothly. An edge is a step, with s
 darker or brighter than the cloth all the way from it to the frame's side.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from statistics import fmean
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from engines.arrays import Array
 from engines.vision.medians import running_median
@@ -19,6 +22,7 @@ _DARKER_OR_BRIGHTER_BY = 1.9
 _WINDOW_STEPS = 64
 # In grey levels. It keeps two blank areas from differing by a ratio.
 _LEAST_CHANGE = 0.25
+_FLOORS = np.array([[2], [_LEAST_CHANGE]], np.float32)
 # The very edge is part background.
 _INSET_PX = 8
 # Within 30 px of an edge the texture rises this many times, as no lens makes it.
@@ -33,8 +37,9 @@ class Edge:
     top_px: float
     slope: float
 
-    def columns(self, rows: int) -> Array:
-        return np.rint(self.top_px + self.slope * np.arange(rows)).astype(np.int32)
+    def columns(self, shape: tuple[int, ...]) -> Array:
+        places = np.rint(self.top_px + self.slope * np.arange(shape[0]))
+        return np.asarray(np.minimum(np.maximum(places, 0), shape[1]), np.int32)
 
 
 @dataclass(frozen=True)
@@ -53,54 +58,66 @@ class Edges:
         return slice(int(self.left_px.max()), int(self.right_px.min()))
 
 
-def _first_edge(level: Array, texture: Array, change: Array) -> Edge | None:
-    """The edge nearest to step 0, if background lies before it. `texture` is the mean of `change`'s bands."""
-    profiles = np.array([level + 2, texture + _LEAST_CHANGE])
+def _backgrounds(seen: Survey) -> Iterator[tuple[int, float, float] | None]:
+    """From each side: the step that is most surely background, its texture, and the cloth's beyond it."""
+    _, bands, steps = seen.grids.shape
+    from_left = seen.grids[::2].sum(1) / bands + _FLOORS
+    # (level and texture, side, steps from that side)
+    profiles = np.empty((2, 2, steps), np.float32)
+    profiles[:, 0], profiles[:, 1] = from_left, from_left[:, ::-1]
     inner_level, inner_texture = running_median(profiles, 0, _WINDOW_STEPS, skip=4)
-    outer = profiles.cumsum(1) / np.arange(1, len(level) + 1, dtype=np.float32)
+    outer = profiles.cumsum(2) / np.arange(1, steps + 1, dtype=np.float32)
     most_level, most_texture = np.maximum(outer, profiles)
     plainer = inner_texture / most_texture / _PLAINER_BY
     unlit = np.maximum(inner_level / most_level, np.minimum(outer[0], profiles[0]) / inner_level)
     # Cloth before a black or a glaring surround differs from it too, but is the rougher of the two.
-    further_texture = np.minimum(inner_texture, np.roll(inner_texture, -_WINDOW_STEPS // 2))
-    unlike = np.maximum(plainer, unlit / _DARKER_OR_BRIGHTER_BY * (outer[1] < 1.2 * further_texture))
-    outside = int(unlike.argmax())
-    if unlike[outside] < 1:
-        return None
+    further = inner_texture.take(np.arange(steps) + _WINDOW_STEPS // 2, axis=1, mode="wrap")
+    is_smoother = outer[1] < 1.2 * np.minimum(inner_texture, further)
+    unlike = np.maximum(plainer, unlit / _DARKER_OR_BRIGHTER_BY * is_smoother)
+    for side, outside in enumerate(unlike.argmax(1).tolist()):
+        textures = float(outer[1, side, outside]), float(inner_texture[side, outside])
+        yield (outside, *textures) if unlike[side, outside] >= 1 else None
+
+
+def _edge_near(change: Array, outside: int, plain: float, textured: float) -> Edge | None:
+    """The first thing around step `outside` that is rougher than the background, if it comes sharply."""
     start = max(0, outside - _WINDOW_STEPS // 2)
-    slope, straightened = _straightened(change, np.arange(start, outside + _WINDOW_STEPS))
-    # The edge is the first thing there that is rougher than the background.
-    plain = float(outer[1, outside])
-    is_rough = straightened + _LEAST_CHANGE > max(2 * plain, (plain + float(inner_texture[outside])) / 2)
+    slope, straightened = _straightened(change, start, outside + _WINDOW_STEPS)
+    is_rough = straightened > max(2 * plain, (plain + textured) / 2) - _LEAST_CHANGE
     first = int(is_rough.argmax())
-    before = straightened[max(0, first - 8) : max(1, first - 2)].mean()
-    if not is_rough[first] or straightened[first : first + 4].max() < _SHARPLY * before:
+    before = fmean(straightened[max(0, first - 8) : max(1, first - 2)].tolist())
+    if not is_rough[first] or max(straightened[first : first + 4].tolist()) < _SHARPLY * before:
         return None
     middle_px = (start + first) * STEP_PX + _INSET_PX
     return Edge(middle_px - slope * len(change) * BAND_PX / 2, slope)
 
 
-def _straightened(change: Array, steps: Array) -> tuple[float, Array]:
-    """The slant along which the bands agree best at these steps, and their mean along it."""
-    bands = len(change)
+@lru_cache(maxsize=16)
+def _slants(bands: int) -> tuple[Array, Array]:
+    """Each slope that an edge may have, and (slopes, bands) how many steps that moves it in each band."""
     most_steps = int(_STEEPEST_SLOPE * (bands - 1) * BAND_PX / STEP_PX)
     # The straightest comes first, and so wins a tie.
     drifts = np.array(sorted(range(-most_steps, most_steps + 1), key=abs))
     shifts = np.rint(drifts[:, None] * np.linspace(-0.5, 0.5, bands)).astype(int)
-    places = np.clip(shifts[..., None] + steps, 0, change.shape[1] - 1)
-    means = change[np.arange(bands)[:, None], places].mean(1)
-    steps_up = means[:, 2:] - means[:, :-2]
-    best = int(np.square(np.square(steps_up)).sum(1).argmax())
-    return float(drifts[best] * STEP_PX / max(1, bands - 1) / BAND_PX), means[best]
+    return drifts * STEP_PX / max(1, bands - 1) / BAND_PX, shifts
+
+
+def _straightened(change: Array, start: int, stop: int) -> tuple[float, Array]:
+    """The slant along which the bands agree best between these steps, and their mean along it."""
+    bands = len(change)
+    slopes, shifts = _slants(bands)
+    reach = int(shifts[-1, -1])
+    near = change.take(np.arange(start - reach, stop + reach), axis=1, mode="clip")
+    by_shift = as_strided(near, (bands, 2 * reach + 1, stop - start), (*near.strides, near.strides[1]))
+    sums = by_shift[np.arange(bands), shifts + reach].sum(1)
+    best = int(np.square(np.square(sums[:, 2:] - sums[:, :-2])).sum(1).argmax())
+    return float(slopes[best]), sums[best] / bands
 
 
 def find_edges(seen: Survey, shape: tuple[int, ...]) -> Edges:
-    rows, columns = shape
-    level, texture = seen.brightness.mean(0), seen.change_across.mean(0)
-    left = _first_edge(level, texture, seen.change_across)
-    right = _first_edge(level[::-1], texture[::-1], seen.change_across[:, ::-1])
+    sides = zip((seen.change_across, seen.change_across[:, ::-1]), _backgrounds(seen), strict=True)
+    left, right = (background and _edge_near(change, *background) for change, background in sides)
     left_px, right_px = (
-        np.clip(edge.columns(rows), 0, columns) if edge else np.zeros(rows, np.int32)
-        for edge in (left, right)
+        edge.columns(shape) if edge else np.zeros(shape[0], np.int32) for edge in (left, right)
     )
-    return Edges(left_px, columns - right_px, left is not None, right is not None)
+    return Edges(left_px, shape[1] - right_px, left is not None, right is not None)

@@ -52,16 +52,20 @@ def _steps(columns: slice) -> slice:
     return slice(columns.start // STEP_PX, columns.stop // STEP_PX)
 
 
+def _share(is_so: Array) -> float:
+    return int(np.count_nonzero(is_so)) / is_so.size
+
+
 def check_exposure(seen: Survey, cloth: slice, learned_level: float) -> None:
     # Glaring cloth looks like a lit background, which could leave a roller to pass for the cloth.
-    if (seen.brightness > _GLARE_LEVEL).mean() > _MOST_LIT_BACKGROUND_SHARE:
+    if _share(seen.brightness > _GLARE_LEVEL) > _MOST_LIT_BACKGROUND_SHARE:
         raise UnfitFrameError("glare")
     if cloth.stop - cloth.start < SMALLEST_SIDE_PX:
         raise UnfitFrameError("no cloth in the picture")
     brightness = seen.brightness[:, _steps(cloth)]
-    if (brightness < max(_DARK_LEVEL, _DARK_SHARE_OF_LEARNED * learned_level)).mean() > _SPOILT_SHARE:
+    if _share(brightness < max(_DARK_LEVEL, _DARK_SHARE_OF_LEARNED * learned_level)) > _SPOILT_SHARE:
         raise UnfitFrameError("dark picture")
-    if (brightness > _GLARE_LEVEL).mean() > _SPOILT_SHARE:
+    if _share(brightness > _GLARE_LEVEL) > _SPOILT_SHARE:
         raise UnfitFrameError("glare")
 
 
@@ -69,11 +73,8 @@ def sharpness(seen: Survey, cloth: slice) -> Array:
     """(2, patches): the change along and the change across, as fractions of the brightness."""
     steps = _steps(cloth)
     starts = np.arange(0, max(1, steps.stop - steps.start - _PATCH_STEPS // 2), _PATCH_STEPS)
-    along, across, brightness = (
-        np.add.reduceat(grid[:, steps], starts, axis=1).ravel()
-        for grid in (seen.change_along, seen.change_across, seen.brightness)
-    )
-    return np.asarray(np.stack([along, across]) / (brightness + 1))
+    sums = np.add.reduceat(seen.grids[..., steps], starts, axis=2).reshape(3, -1)
+    return np.asarray(sums[1:] / (sums[0] + 1))
 
 
 def check_focus(seen: Survey, cloth: slice, learned: tuple[float, float]) -> None:
@@ -81,7 +82,7 @@ def check_focus(seen: Survey, cloth: slice, learned: tuple[float, float]) -> Non
     blurred = (along + across < 2 * _BLURRED_SHARE_OF_LEARNED) | (
         np.minimum(along, across) < _SMEARED_SHARE_OF_LEARNED
     )
-    if blurred.mean() > 2 * _SPOILT_SHARE:
+    if _share(blurred) > 2 * _SPOILT_SHARE:
         raise UnfitFrameError("blurred picture")
 
 
@@ -116,8 +117,11 @@ def regularities(grey: Image, cloth: slice) -> Iterator[float]:
     for share in (0.5, 0.25, 0.75, 0.1, 0.9) if top >= 0 and last >= cloth.start else ():
         left = round(cloth.start + share * (last - cloth.start))
         patch = grey[top : top + _PATCH_PX, left : left + _PATCH_PX].astype(np.float32)
-        power = np.sort(np.square(cv2.dft(patch - patch.mean())), axis=None)
-        yield float(power[-len(power) // 100 :].sum() / (power.sum() + 1e-6))
+        power = np.square(cv2.dft(patch)).ravel()
+        # The first is the mean brightness.
+        power[0], strongest = 0, -len(power) // 100
+        power.partition(strongest)
+        yield float(power[strongest:].sum() / (power.sum() + 1e-6))
 
 
 def check_article(grey: Image, cloth: slice, grain: float, look: Look) -> None:

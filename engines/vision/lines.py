@@ -1,22 +1,23 @@
 """A missing end or pick can be too faint to call at any one place. It is given away by never stopping."""
 
+from functools import reduce
+
 import cv2
 import numpy as np
 
-from engines.arrays import Floats
+from engines.arrays import Array, Floats
 
 LEAST_LENGTH_CELLS = 25
 _ALONG = np.ones((LEAST_LENGTH_CELLS, 1), np.uint8)
 # A line may stray by a cell to either side.
 _ACROSS = np.ones((1, 3), np.uint8)
+_MEAN_OF_FIVE = np.full((5, 1), 1 / 5, np.float32)
 
 
-def _lasting(scores: Floats) -> Floats:
+def _lasting(scores: Array) -> Array:
     """The level that each column of scores keeps up for 200 px."""
-    widened = cv2.blur(cv2.dilate(scores, _ACROSS), (1, 5))
-    return np.asarray(
-        cv2.morphologyEx(widened, cv2.MORPH_OPEN, _ALONG, borderType=cv2.BORDER_REFLECT), np.float32
-    )
+    widened = cv2.filter2D(cv2.dilate(scores, _ACROSS), -1, _MEAN_OF_FIVE)
+    return cv2.morphologyEx(widened, cv2.MORPH_OPEN, _ALONG, borderType=cv2.BORDER_REFLECT)
 
 
 def with_lines(raw: Floats, line_outputs: tuple[int, ...], body: slice) -> Floats:
@@ -26,7 +27,9 @@ def with_lines(raw: Floats, line_outputs: tuple[int, ...], body: slice) -> Float
     """
     if not line_outputs:
         return raw
-    scores = raw[list(line_outputs), :, body].max(0)
-    lines = np.full((2, *raw.shape[1:]), scores.min(), np.float32)
-    lines[:, :, body] = _lasting(scores), _lasting(np.ascontiguousarray(scores.T)).T
-    return np.concatenate([raw, lines])
+    scores = reduce(np.maximum, (raw[output, :, body] for output in line_outputs))
+    both = np.empty((len(raw) + 2, *raw.shape[1:]), np.float32)
+    both[:-2], both[-2:] = raw, scores.min()
+    both[-2, :, body] = _lasting(scores)
+    both[-1, :, body] = cv2.transpose(_lasting(cv2.transpose(scores)))
+    return both

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from engines.arrays import Array, Floats, Image
+from engines.vision.light import to_levels
 from engines.vision.scorer import Scored
 from engines.vision.tiles import CELL_PX
 from protocol.geometry import PixelBox
@@ -128,9 +129,7 @@ def cut_region(scored: Scored, peak: Peak, zoom: float = 1.0, least_oddness: flo
     rows, columns = scored.picture.shape
     x0, x1, left, right = _spans(peak.centre_x, peak.box.x0, peak.box.x1, columns)
     y0, y1, top, bottom = _spans(peak.centre_y, peak.box.y0, peak.box.y1, rows)
-    crop = (1 + scored.picture[top:bottom, left:right] * scored.grain) * float(
-        scored.cloth.light.level.mean()
-    )
+    crop = scored.reflectance(slice(top, bottom), slice(left, right)) * scored.cloth.light.mean_level
     start = scored.cloth.columns.start
     if scored.image.ndim == 3:
         around = np.s_[top:bottom, start + left : start + right]
@@ -138,7 +137,7 @@ def cut_region(scored: Scored, peak: Peak, zoom: float = 1.0, least_oddness: flo
     box = PixelBox(peak.box.x0, peak.box.y0, min(peak.box.x1, columns), min(peak.box.y1, rows)).moved(
         start, 0
     )
-    pixels, focus = np.clip(crop + 0.5, 0, 255).astype(np.uint8), PixelBox(x0, y0, x1, y1).moved(-left, -top)
+    pixels, focus = to_levels(crop), PixelBox(x0, y0, x1, y1).moved(-left, -top)
     return Region(
         PixelBox(*(int(edge / zoom) for edge in box)), peak.score, Crop(pixels, focus, least_oddness)
     )

@@ -5,17 +5,19 @@ A score `s` is one that good cloth reaches once in e^s megapixels, whichever mod
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import cv2
 import numpy as np
 
-from engines.arrays import Array, Floats, Image
+from engines.arrays import Floats, Image
 from engines.bundle import Engine
 from engines.manifest import Tail
+from engines.models.screener.infer import Screener
 from engines.vision import health
 from engines.vision.camera_pattern import PATTERN_NAME, CameraPattern, PatternRemover
 from engines.vision.cloth import Cloth, find_cloth
-from engines.vision.light import LIGHT_CELL_PX
+from engines.vision.light import GOOD_LEVEL, LIGHT_CELL_PX
 from engines.vision.lines import with_lines
 from engines.vision.selvedge import RAGGED_PX
 from engines.vision.shade import colour_departures, shade_departures
@@ -23,9 +25,8 @@ from engines.vision.survey import grey_of
 from engines.vision.tiles import CELL_PX, score_in_tiles
 from protocol.errors import InputError
 
-SCREENER_NAME = "screener.onnx"
 # Cloth is rougher in some frames than in others, but a frame that is all flaw must not hide itself.
-_GRAIN_LEEWAY = (0.8, 1.6)
+GRAIN_LEEWAY = (0.8, 1.6)
 # Taken off again at the very edge, where even good cloth has snags and temple marks.
 _RAGGED_HANDICAP = 2.0
 # Pixel sizes closer than this are taken as the same.
@@ -41,18 +42,30 @@ class Scored:
     image: Image
     cloth: Cloth
     grain: float
+    # How many of the picture's levels lie between black and good cloth.
+    contrast: float
     # These cover `cloth.columns`: the evened pixels, and each cell's raw outputs and score.
-    picture: Floats
+    picture: Image
     raw: Floats
     scores: Floats
+
+    def reflectance(self, rows: slice, columns: slice) -> Floats:
+        """That part of the picture, where black is 0 and good cloth is 1."""
+        levels = self.picture[rows, columns].astype(np.float32)
+        return np.asarray((levels - GOOD_LEVEL) / self.contrast + 1, np.float32)
+
+
+@lru_cache(maxsize=64)
+def _tail_arrays(tails: tuple[Tail, ...]) -> Floats:
+    return np.array([(tail.zero, tail.scale) for tail in tails or [Tail()]], np.float32).T[..., None, None]
 
 
 def on_common_scale(raw: Floats, tails: Sequence[Tail]) -> Floats:
     """The highest of each cell's outputs, each measured against its own tail, if it has one yet."""
-    zeros, scales = np.array([(tail.zero, tail.scale) for tail in tails or [Tail()]], np.float32).T[
-        ..., None, None
-    ]
-    return np.asarray(((raw - zeros) / scales).max(0), np.float32)
+    zeros, scales = _tail_arrays(tuple(tails))
+    scaled = raw - zeros
+    scaled /= scales
+    return np.asarray(scaled.max(0), np.float32)
 
 
 def broad_departures(image: Image, cloth: Cloth, selvedge_px: int) -> list[tuple[int, Floats]]:
@@ -81,7 +94,7 @@ class Scorer:
         if engine.manifest.screener is None:
             raise InputError("This engine has no screener. Make one with `rollsight learn`.")
         self.spec = engine.manifest.screener
-        self._session = engine.device.load(engine.files[SCREENER_NAME])
+        self._screener = Screener(engine)
         zoom = mm_per_px / self.spec.mm_per_px if mm_per_px and self.spec.mm_per_px else 1.0
         if not 1 / 4 <= zoom <= 4:
             raise InputError(
@@ -91,22 +104,22 @@ class Scorer:
         # The engine's pixels for each of the camera's.
         self.zoom = 1.0 if abs(zoom - 1) < _SAME_SIZE_WITHIN else zoom
         pattern = engine.files.get(PATTERN_NAME) if self.zoom == 1 else None
-        self._remove_pattern = PatternRemover(CameraPattern.from_bytes(pattern)) if pattern else None
+        self._camera = PatternRemover(CameraPattern.from_bytes(pattern)) if pattern else None
 
     def score(self, image: Image) -> Scored:
         """Raises UnfitFrameError where a score would mean nothing."""
         look = self.spec.look
         image = self._at_engine_size(image)
-        grey: Array = grey_of(image)
-        cloth = find_cloth(self._remove_pattern(grey) if self._remove_pattern else grey, look.level)
+        cloth = find_cloth(grey_of(image), look.level)
         # Any other pixel size loses some of the weave.
         sharpest = min(self.zoom, 1 / self.zoom) ** 2
         along, across = (sharpness * sharpest for sharpness in look.sharpness)
         health.check_focus(cloth.survey, cloth.edges.inner, (along, across))
         health.check_view(cloth.survey, cloth.edges, image.shape[1], look.view)
         health.check_article(cloth.grey, cloth.edges.inner, cloth.light.grain, look)
-        grain = look.grain * min(max(cloth.light.grain / look.grain, _GRAIN_LEEWAY[0]), _GRAIN_LEEWAY[1])
-        picture = cloth.evened(grain, look.selvedge_px)
+        grain = look.grain * min(max(cloth.light.grain / look.grain, GRAIN_LEEWAY[0]), GRAIN_LEEWAY[1])
+        contrast = look.levels_per_grain / grain
+        picture = cloth.evened(contrast, look.selvedge_px, self._camera)
         raw = self.raw_scores(picture, cloth.body_cells(look.selvedge_px))
         scores = on_common_scale(raw, self.spec.tails)
         if not np.isfinite(raw).all():
@@ -115,17 +128,19 @@ class Scorer:
             (look.selvedge_px, look.selvedge_handicap),
             (RAGGED_PX, _RAGGED_HANDICAP),
         ):
-            scores[:, cloth.margin_cells(margin_px)] -= handicap
+            body = cloth.body_cells(margin_px)
+            scores[:, : body.start] -= handicap
+            scores[:, body.stop :] -= handicap
         broad = broad_departures(image, cloth, look.selvedge_px)
         for (left_px, departures), limit in zip(broad, (look.shade_limit, look.colour_limit), strict=False):
             if limit is not None:
                 own = scores[:, left_px // CELL_PX :][: len(departures), : departures.shape[1]]
                 excess = departures[: len(own), : own.shape[1]] / limit - 1
                 np.maximum(own, _SCORE_AT_LIMIT + (_SCORE_AT_TWICE_LIMIT - _SCORE_AT_LIMIT) * excess, out=own)
-        return Scored(image, cloth, grain, picture, raw, scores)
+        return Scored(image, cloth, grain, contrast, picture, raw, scores)
 
-    def raw_scores(self, picture: Floats, body_cells: slice) -> Floats:
-        raw = score_in_tiles(self._session, picture, self.spec.reach_px)
+    def raw_scores(self, picture: Image, body_cells: slice) -> Floats:
+        raw = score_in_tiles(self._screener, picture, self.spec.reach_px)
         return with_lines(raw, self.spec.line_outputs, body_cells)
 
     def _at_engine_size(self, image: Image) -> Image:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from engines.arrays import Array, Floats, Image
-from engines.vision.light import smooth_part
+from engines.vision.light import halved, smooth_part
 from engines.vision.medians import running_median
 
 # A band under this many light cells wide, 544 px, stands out from the median around it.
@@ -16,13 +16,14 @@ _END_CELLS = 4
 
 @lru_cache(maxsize=64)
 def _parabolas_without_a_band(length: int) -> tuple[Array, Array]:
-    """The powers (length, 3), and for each place a band could be, the (3, length) fit that leaves it out."""
+    """The powers (3, length), and for each place a band could be, three rows of a fit that leaves it out."""
     powers, places = np.vander(np.linspace(-1, 1, length), 3), np.arange(length)
     band = min(_SURROUND_CELLS, length // 3)
     # Never at an end, where the fit would be a guess.
     starts = range(_END_CELLS, length - band - _END_CELLS + 1, 2)
     kept = [(places < start) | (places >= start + band) for start in starts]
-    return powers, np.linalg.pinv(powers * np.array([np.ones(length), *kept])[..., None])
+    fits = np.linalg.pinv(powers * np.array([np.ones(length), *kept])[..., None])
+    return powers.T.astype(np.float32), fits.reshape(-1, length).astype(np.float32)
 
 
 def shade_departures(unexplained: Floats) -> Floats:
@@ -31,7 +32,7 @@ def shade_departures(unexplained: Floats) -> Floats:
     profile = np.sort(cells, axis=0)[len(cells) // 2]
     # A band bends the fit of the lighting towards itself. The fit that leaves it out suits the rest best.
     powers, fits = _parabolas_without_a_band(len(profile))
-    lightings = fits @ profile @ powers.T
+    lightings = (fits @ profile).reshape(-1, 3) @ powers
     lighting = lightings[np.sqrt(np.abs(profile - lightings)).sum(1).argmin()]
     around = lighting + running_median(profile - lighting, _SURROUND_CELLS, _SURROUND_CELLS)
     return np.asarray(np.abs(cells - around), np.float32)
@@ -39,12 +40,10 @@ def shade_departures(unexplained: Floats) -> Floats:
 
 def colour_departures(image: Image, selvedges: tuple[slice, slice]) -> Floats:
     """For each 8 px cell of a BGR picture of cloth, how far its hue is from the cloth's, as a log ratio."""
-    small: Array = image[: len(image) // 2 * 2, : image.shape[1] // 2 * 2]
-    small = cv2.resize(small, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     # The offset keeps noise in the dark from looking like colour.
-    blue, green, red = cv2.split(np.log(cv2.pyrDown(cv2.pyrDown(small).astype(np.float32)) + 16))
+    blue, green, red = cv2.split(np.log(halved(halved(halved(image))).astype(np.float32) + 16))
     squares = np.zeros_like(green)
-    for hue in (cv2.blur(blue - green, (3, 3)), cv2.blur(red - green, (3, 3))):
+    for hue in (cv2.GaussianBlur(other - green, (5, 5), 1.0) for other in (blue, red)):
         usual = np.median(hue[::3, ::3])
         for cells in selvedges:
             # A selvedge often has coloured threads of its own, all along.

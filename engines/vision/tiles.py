@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 import cv2
 import numpy as np
 
-from engines.arrays import Array, Floats
+from engines.arrays import Array, Floats, Image
+from engines.vision.light import GOOD_LEVEL
 
 CELL_PX = 8
 # A model halves a picture up to five times, and tiles must not shift that grid.
@@ -26,8 +27,8 @@ def _spans(size_px: int, tile_px: int, margin_px: int) -> Iterator[tuple[slice, 
 
 
 def score_in_tiles(
-    model: Callable[[Array], list[Array]],
-    picture: Floats,
+    model: Callable[[Image], Array],
+    picture: Image,
     reach_px: int,
     tile_px: tuple[int, int] = LARGEST_TILE_PX,
 ) -> Floats:
@@ -35,16 +36,15 @@ def score_in_tiles(
     rows, columns = picture.shape
     padded: Array = picture
     if rows % GRID_PX or columns % GRID_PX:
-        padded = cv2.copyMakeBorder(picture, 0, -rows % GRID_PX, 0, -columns % GRID_PX, cv2.BORDER_CONSTANT)
+        padded = cv2.copyMakeBorder(
+            picture, 0, -rows % GRID_PX, 0, -columns % GRID_PX, cv2.BORDER_CONSTANT, value=[GOOD_LEVEL]
+        )
     margin_px = reach_px + -reach_px % GRID_PX
     along, across = (
         list(_spans(size, tile, margin_px)) for size, tile in zip(padded.shape, tile_px, strict=True)
     )
     tiles = [
-        [
-            model(np.ascontiguousarray(padded[down, right])[None, None])[0][0, :, own_rows, own_columns]
-            for right, own_columns in across
-        ]
+        [model(padded[down, right])[:, own_rows, own_columns] for right, own_columns in across]
         for down, own_rows in along
     ]
     whole = np.block(tiles) if len(along) * len(across) > 1 else tiles[0][0]

@@ -9,6 +9,7 @@ from engines.arrays import Floats, Image
 from engines.data.noise import Rng, sign
 from engines.vision.cloth import find_cloth
 from engines.vision.health import UnfitFrameError
+from engines.vision.light import GOOD_LEVEL
 from engines.vision.selvedge import USUAL_SELVEDGE_PX
 from engines.vision.survey import grey_of
 from protocol.errors import InputError
@@ -28,7 +29,8 @@ def good_patches(frames: Sequence[tuple[str, Image]], count: int, rng: Rng) -> t
     pictures = []
     for cloth in cloths:
         body, start = cloth.body(USUAL_SELVEDGE_PX), cloth.columns.start
-        picture = cloth.evened(grain, USUAL_SELVEDGE_PX)[:, body.start - start : body.stop - start]
+        levels = cloth.evened(GOOD_LEVEL, USUAL_SELVEDGE_PX)[:, body.start - start : body.stop - start]
+        picture = (levels / np.float32(GOOD_LEVEL) - 1) / grain
         if min(picture.shape) >= PATCH_PX:
             pictures.append(picture)
     if not pictures:

@@ -4,6 +4,7 @@ Tensors here are (N, H, W, channels), which makes each convolution one matrix pr
 """
 
 from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -12,12 +13,26 @@ from onnx import helper, numpy_helper
 
 from engines.arrays import Array
 
-# An operator's output, and the function from that output's gradient to those of its inputs.
-_Step = tuple[Array, Callable[[Array], list[Array | None]]]
+# From the gradient of an operator's output to those of its inputs.
+_Backward = Callable[[Array], list[Array | None]]
+_Step = tuple[Array, _Backward]
+
+
+class Layer(NamedTuple):
+    """A convolution, and what it gave for some pictures before any ReLU."""
+
+    kernel: Array
+    bias: Array
+    attributes: dict[str, Any]
+    outputs: Array
+
+
+def _attributes(node: onnx.NodeProto) -> dict[str, Any]:
+    return {setting.name: helper.get_attribute_value(setting) for setting in node.attribute}
 
 
 def _convolution(node: onnx.NodeProto, x: Array, kernel: Array, bias: Array) -> _Step:
-    settings = {setting.name: helper.get_attribute_value(setting) for setting in node.attribute}
+    settings = _attributes(node)
     stride, gap, pad = (settings[name][0] for name in ("strides", "dilations", "pads"))
     outputs, inputs, side, _ = kernel.shape
     padded = np.pad(x, [(0, 0), (pad, pad), (pad, pad), (0, 0)]) if pad else x
@@ -81,10 +96,8 @@ class Network:
     def weights_in_order(self) -> list[Array]:
         return [self.weights[name] for node in self._nodes for name in node.input if name in self.weights]
 
-    def forward(self, pictures: Array) -> tuple[Array, Callable[[Array], dict[str, Array]]]:
-        """The logits of (N, H, W) pictures, and the function from their gradient to the weights'."""
+    def _run(self, pictures: Array) -> tuple[dict[str, Array], list[tuple[str, list[str], _Backward]]]:
         values = {**self.weights, self._model.graph.input[0].name: pictures[..., None]}
-        output_name = self._model.graph.output[0].name
         tape = []
         for node in self._nodes:
             names = [name for name in node.input if name in values]
@@ -92,6 +105,20 @@ class Network:
                 node, *(values[name] for name in names)
             )
             tape.append((node.output[0], names, backward))
+        return values, tape
+
+    def layers(self, pictures: Array) -> list[Layer]:
+        values, _ = self._run(pictures)
+        return [
+            Layer(values[node.input[1]], values[node.input[2]], _attributes(node), values[node.output[0]])
+            for node in self._nodes
+            if node.op_type == "Conv"
+        ]
+
+    def forward(self, pictures: Array) -> tuple[Array, Callable[[Array], dict[str, Array]]]:
+        """The logits of (N, H, W) pictures, and the function from their gradient to the weights'."""
+        values, tape = self._run(pictures)
+        output_name = self._model.graph.output[0].name
 
         def weight_gradients(of_logits: Array) -> dict[str, Array]:
             gradients = {output_name: of_logits.transpose(0, 2, 3, 1)}

@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 
 from engines.models.screener.examples import generated_swatches
+from engines.models.screener.infer import SCREENER_NAME
 from engines.models.screener.train import train_screener
 from engines.models.training import Budget
-from engines.vision.scorer import SCREENER_NAME
 
 SEED = 0
 SWATCHES = 3000

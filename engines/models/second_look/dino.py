@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from engines.arrays import Array
-from engines.runtimes.graph import Graph
+from engines.runtimes.graph import MOST_INT8_WEIGHT, Graph
 
 PATCH_PX = 14
 WIDTH = 384
@@ -20,14 +20,18 @@ def _normalised(graph: Graph, tokens: str) -> str:
     return graph("Div", centred, graph("Sqrt", graph("Add", variance, 1e-6)))
 
 
-def _block(graph: Graph, tokens: str, weights: Mapping[str, Array], prefix: str) -> str:
+def _block(graph: Graph, tokens: str, weights: Mapping[str, Array], prefix: str, in_integers: bool) -> str:
     def norm(name: str, x: str) -> str:
         scaled = graph("Mul", _normalised(graph, x), weights[f"{prefix}{name}.weight"])
         return graph("Add", scaled, weights[f"{prefix}{name}.bias"])
 
     def linear(name: str, x: str, gain: Array | float = 1.0) -> str:
-        product = graph("MatMul", x, weights[f"{prefix}{name}.weight"].T * gain)
-        return graph("Add", product, weights[f"{prefix}{name}.bias"] * gain)
+        matrix, bias = weights[f"{prefix}{name}.weight"].T * gain, weights[f"{prefix}{name}.bias"] * gain
+        if not in_integers:
+            return graph("Add", graph("MatMul", x, matrix), bias)
+        scales = np.abs(matrix).max(0) / MOST_INT8_WEIGHT
+        integers = np.rint(matrix / scales).astype(np.int8)
+        return graph("DynamicQuantizeMatMul", x, integers, scales, "", bias, domain="com.microsoft")
 
     def heads(x: str, order: list[int]) -> str:
         return graph("Transpose", graph("Reshape", x, np.array([0, 0, _HEADS, -1])), perm=order)
@@ -47,7 +51,9 @@ def _block(graph: Graph, tokens: str, weights: Mapping[str, Array], prefix: str)
     return graph("Add", tokens, linear("mlp.fc2", gelu, weights[f"{prefix}layer_scale2.lambda1"]))
 
 
-def features_graph(weights: Mapping[str, Array], side_patches: int, blocks: Sequence[int]) -> bytes:
+def features_graph(
+    weights: Mapping[str, Array], side_patches: int, blocks: Sequence[int], in_integers: bool = False
+) -> bytes:
     """From grey (N, 1, S, S) pictures to (N, the class token and the patches, 384 for each block)."""
     graph = Graph()
     patches = graph(
@@ -70,7 +76,7 @@ def features_graph(weights: Mapping[str, Array], side_patches: int, blocks: Sequ
     )
     taps = []
     for index in range(max(blocks)):
-        tokens = _block(graph, tokens, weights, f"encoder.layer.{index}.")
+        tokens = _block(graph, tokens, weights, f"encoder.layer.{index}.", in_integers)
         if index + 1 in blocks:
             taps.append(_normalised(graph, tokens))
     side_px = side_patches * PATCH_PX

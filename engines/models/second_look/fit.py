@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 from concurrent.futures import Executor
+from functools import partial
+from itertools import cycle
 
 import cv2
 import numpy as np
@@ -14,15 +16,11 @@ from engines.calibrate import fit_tail
 from engines.data.flaws import paint, random_flaw
 from engines.data.noise import Rng, log_uniform
 from engines.manifest import SecondLookSpec
-from engines.models.second_look.infer import (
-    SIDE_PATCHES,
-    STATISTICS_NAME,
-    Crops,
-    Statistics,
-    backbone,
-    features,
-)
+from engines.models.second_look.backbone import SIDE_PATCHES, backbone
+from engines.models.second_look.infer import STATISTICS_NAME, Crops, Statistics, features
 from engines.models.second_look.weights import SHA256
+from engines.runtimes.cpu import CPU
+from engines.vision.light import to_levels
 from engines.vision.regions import Peak, cut_region
 from engines.vision.scorer import Scored
 from engines.vision.survey import grey_of
@@ -36,7 +34,7 @@ _DIRECTIONS = 8
 # The second look's say beside the screener's, each measured in the scale of its own tail.
 _SAY = 0.6
 _FOLDS = 3
-_BATCH = 64
+_BATCH = 16
 
 
 def _statistics(good: Floats, flawed_patches: Floats) -> Statistics:
@@ -58,18 +56,20 @@ def _painted(crop: Image, focus: PixelBox, grain: float, rng: Rng) -> tuple[Imag
     window = cloth[focus.y0 : focus.y1, focus.x0 : focus.x1]
     flaw = paint(window, random_flaw(rng), grain * log_uniform(rng, *_DEPTH_IN_GRAINS), rng)
     cover = cv2.resize(flaw.cover(window.shape), (SIDE_PATCHES, SIDE_PATCHES), interpolation=cv2.INTER_AREA)
-    return np.clip(cloth * level + 0.5, 0, 255).astype(np.uint8), np.asarray(cover.ravel(), np.float32)
+    return to_levels(cloth * level), np.asarray(cover.ravel(), np.float32)
 
 
 def with_second_look(
     engine: Engine, peaks: Sequence[tuple[Scored, Peak]], mpx: float, pool: Executor
 ) -> Engine:
     """`peaks` are those of every block of `mpx` megapixels of good cloth."""
-    session = backbone(SHA256)
+    for device in CPU.precisions():
+        backbone(SHA256, device)
 
     def features_of(crops: Crops) -> Floats:
         batches = (crops[start : start + _BATCH] for start in range(0, len(crops), _BATCH))
-        return np.concatenate(list(pool.map(lambda batch: features(session, batch), batches)))
+        # Both precisions take turns, so that the statistics lean on nothing in which they differ.
+        return np.concatenate(list(pool.map(partial(features, SHA256), cycle(CPU.precisions()), batches)))
 
     ranked = sorted(peaks, key=lambda pair: -pair[1].score)
     chosen = ranked[:_STRONGEST] + ranked[_STRONGEST :: len(ranked) // _OTHERS + 1]

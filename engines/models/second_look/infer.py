@@ -3,22 +3,20 @@
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import partial
 
 import cv2
 import numpy as np
 
 from engines.arrays import Floats, Image
 from engines.bundle import Engine
-from engines.models.second_look.weights import read_weights
-from engines.runtimes.cpu import CPU
-from engines.runtimes.device import Device, Model
+from engines.models.second_look.backbone import SIDE_PATCHES, backbone
+from engines.runtimes.cpu import CPU_INT8
+from engines.runtimes.device import Device
 from engines.vision.survey import grey_of
 from protocol.geometry import PixelBox
 
 STATISTICS_NAME = "second_look.npz"
-BLOCKS = (2, 4)
-SIDE_PATCHES = 5
 _SIDE_PX = SIDE_PATCHES * 14
 # The contrast of cloth, brought up to that of the photographs which the network was trained on.
 _GAIN = 3.0
@@ -28,17 +26,7 @@ _BATCH = 16
 Crops = Sequence[tuple[Image, PixelBox]]
 
 
-@cache
-def backbone(weights_sha256: str, device: Device = CPU) -> Model:
-    """Built once a process, since every engine shares it."""
-    from safetensors.numpy import load
-
-    from engines.models.second_look.dino import features_graph
-
-    return device.load(features_graph(load(read_weights(weights_sha256)), SIDE_PATCHES, BLOCKS))
-
-
-def features(session: Model, crops: Crops) -> Floats:
+def features(weights_sha256: str, device: Device, crops: Crops) -> Floats:
     """(crops, patches, features) of each crop's window."""
     pictures = np.empty((len(crops), 1, _SIDE_PX, _SIDE_PX), np.float32)
     for picture, (crop, focus) in zip(pictures, crops, strict=True):
@@ -47,7 +35,9 @@ def features(session: Model, crops: Crops) -> Floats:
         # One fibre that catches the light is the oddest thing in most cloth, and is no flaw.
         window = np.minimum(window, np.partition(window.ravel(), -_GLINT_PX)[-_GLINT_PX])
         picture[0] = cv2.resize(window * _GAIN, (_SIDE_PX, _SIDE_PX), interpolation=cv2.INTER_CUBIC)
-    batches = [session(pictures[start : start + _BATCH])[0] for start in range(0, len(crops), _BATCH)]
+    # Integers take their scale from the whole batch, and no window's score may depend on another.
+    model, size = backbone(weights_sha256, device), 1 if device is CPU_INT8 else _BATCH
+    batches = [model(pictures[start : start + size])[0] for start in range(0, len(crops), size)]
     return np.asarray(np.concatenate(batches)[:, 1:], np.float32)
 
 
@@ -70,9 +60,9 @@ class Statistics:
 class SecondLook:
     def __init__(self, engine: Engine) -> None:
         assert engine.manifest.second_look is not None
-        self._session = backbone(engine.manifest.second_look.weights_sha256, engine.device)
+        self._features = partial(features, engine.manifest.second_look.weights_sha256, engine.device)
         with np.load(io.BytesIO(engine.files[STATISTICS_NAME])) as arrays:
             self._good = Statistics(arrays["mean"], arrays["directions"])
 
     def oddness(self, crops: Crops) -> list[float]:
-        return [float(oddness) for oddness in self._good.oddness(features(self._session, crops))]
+        return [float(oddness) for oddness in self._good.oddness(self._features(crops))]

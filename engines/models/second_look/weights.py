@@ -1,9 +1,10 @@
 """The second look's pretrained weights. A device keeps one copy, whatever number of engines name it."""
 
+import hashlib
 import os
 from pathlib import Path
 
-from engines.bundle import sha256
+from engines.arrays import Array
 from protocol.errors import InputError
 
 REPOSITORY, FILE_NAME = "facebook/dinov2-small", "model.safetensors"
@@ -25,15 +26,28 @@ def _path() -> Path:
     return Path(cached if isinstance(cached, str) else hf_hub_download(REPOSITORY, FILE_NAME))
 
 
-def read_weights(wanted_sha256: str) -> bytes:
+def weights_path(wanted_sha256: str) -> Path:
+    """The file, once it is known to be the right one."""
     cure = f"Put {FILE_NAME} from huggingface.co/{REPOSITORY} in a folder, and set {FOLDER_VARIABLE} to that."
+    checksum = hashlib.sha256()
     try:
         path = _path()
-        content = path.read_bytes()
+        with path.open("rb") as file:
+            while part := file.read(1 << 20):
+                checksum.update(part)
     # The download's errors come from several libraries, with no common base.
     except Exception as error:
         cause = str(error).partition("\n")[0].rstrip(".")
         raise NoWeightsError(f"The second look's weights cannot be had: {cause}. {cure}") from error
-    if sha256(content) != wanted_sha256:
+    if checksum.hexdigest() != wanted_sha256:
         raise NoWeightsError(f"{path} is not the weights that the second look needs. {cure}")
-    return content
+    return path
+
+
+def read_weights(wanted_sha256: str, blocks: int) -> dict[str, Array]:
+    """Those of the embeddings and the first few blocks. The rest would only take memory."""
+    from safetensors import safe_open
+
+    wanted = ("embeddings.", *(f"encoder.layer.{index}." for index in range(blocks)))
+    with safe_open(weights_path(wanted_sha256), "numpy") as file:
+        return {name: file.get_tensor(name) for name in file.offset_keys() if name.startswith(wanted)}
