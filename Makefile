@@ -33,5 +33,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/test-installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --editable '.[postgres,train,test]'
+	NVIDIA_TENSORRT_DISABLE_INTERNAL_PIP=1 $(BIN)/pip install --editable '.[postgres,train,test]'
 	touch $@ .venv/base-installed

@@ -54,18 +54,22 @@ def read_image(path: Path) -> Image:
         content = path.read_bytes()
     except OSError as error:
         raise ImageError(f"Cannot read {path}: {error.strerror}.") from error
+    return decode_image(content, path)
+
+
+def decode_image(content: bytes, name: Path | str, most_pixels: int = MOST_PIXELS) -> Image:
     try:
         with PIL.Image.open(io.BytesIO(content), formats=_FORMATS) as picture:
-            if picture.width * picture.height > MOST_PIXELS:
+            if picture.width * picture.height > most_pixels:
                 raise ImageError(
-                    f"{path} is {picture.width} x {picture.height} px, "
-                    f"over the limit of {MOST_PIXELS // 1_000_000} megapixels."
+                    f"{name} is {picture.width} x {picture.height} px, "
+                    f"over the limit of {most_pixels // 1_000_000} megapixels."
                 )
             return np.ascontiguousarray(_decoded(picture, content))
     except PIL.UnidentifiedImageError as error:
-        raise ImageError(f"{path} is cut off, or is not a PNG, JPEG, TIFF or BMP image.") from error
+        raise ImageError(f"{name} is cut off, or is not a PNG, JPEG, TIFF or BMP image.") from error
     except (OSError, ValueError, SyntaxError, EOFError, TypeError, cv2.error, deflate.DeflateError) as error:
-        raise ImageError(f"{path} is cut off or damaged: {str(error).strip().rstrip('.')}.") from error
+        raise ImageError(f"{name} is cut off or damaged: {str(error).strip().rstrip('.')}.") from error
 
 
 def _natural_order(name: str) -> tuple[list[str | int], str]:

@@ -4,16 +4,18 @@ import numpy as np
 import pytest
 import timm
 import torch
-from safetensors.numpy import load
 
 from engines.data.web import GeneratedWeb
 from engines.learn import learn
+from engines.models.second_look.backbone import backbone
 from engines.models.second_look.dino import features_graph
 from engines.models.second_look.weights import SHA256, NoWeightsError, read_weights
 from engines.predict import Predictor
-from engines.references import prove
+from engines.references import prove, prove_second_look
+from engines.runtimes.cpu import CPU_INT8
 from engines.runtimes.onnx_runtime import Session
 from protocol.errors import InputError
+from protocol.geometry import PixelBox
 from protocol.recipe import Sensitivity
 
 WEB = GeneratedWeb(11, "twill", 1024)
@@ -22,7 +24,7 @@ WEB = GeneratedWeb(11, "twill", 1024)
 @pytest.fixture(scope="module")
 def weights():
     try:
-        return load(read_weights(SHA256))
+        return read_weights(SHA256, 1)
     except NoWeightsError as error:
         pytest.skip(str(error))
 
@@ -74,5 +76,28 @@ def test_an_engine_never_runs_without_the_weights_that_it_names(
     if content:
         (tmp_path / "model.safetensors").write_bytes(content)
     monkeypatch.setenv("ROLLSIGHT_WEIGHTS", str(tmp_path))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     with pytest.raises(InputError, match=cause):
         prove(engine)
+
+
+def test_a_window_scores_the_same_alone_as_among_others(engine):
+    image = WEB.frame(100)[0]
+    crops = [
+        (image[:112, x : x + 112] // dimmer, PixelBox(24, 24, 88, 88)) for x, dimmer in ((300, 1), (500, 4))
+    ]
+    second_look = prove_second_look(engine)
+    assert second_look.oddness(crops) == pytest.approx([second_look.oddness([crop])[0] for crop in crops])
+
+
+def test_the_built_network_is_kept_and_built_again_if_damaged(weights, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    picture = np.random.default_rng(0).normal(0, 0.5, (1, 1, 70, 70)).astype(np.float32)
+    answer = backbone.__wrapped__(SHA256, CPU_INT8)(picture)[0]
+    [kept] = (tmp_path / "rollsight").iterdir()
+    whole = kept.read_bytes()
+    kept.write_bytes(whole[:-4000] + bytes(4000))
+    assert np.array_equal(backbone.__wrapped__(SHA256, CPU_INT8)(picture)[0], answer)
+    assert kept.read_bytes() == whole
+    monkeypatch.setenv("ROLLSIGHT_WEIGHTS", str(tmp_path))
+    assert np.array_equal(backbone.__wrapped__(SHA256, CPU_INT8)(picture)[0], answer)

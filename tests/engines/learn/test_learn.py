@@ -115,6 +115,7 @@ def test_the_command_needs_no_torch_and_says_when_it_lacks_weights(tmp_path, mon
     ):
         cv2.imwrite(str(good / name), image)
     monkeypatch.setenv("ROLLSIGHT_WEIGHTS", str(tmp_path))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     without_torch = "import sys; sys.modules['torch'] = None; from rollsight.cli import main; main()"
     command = [sys.executable, "-c", without_torch, "learn", good, "--out", tmp_path / "a.engine"]
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
