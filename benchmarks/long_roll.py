@@ -7,11 +7,11 @@ from functools import partial
 
 import cv2
 
+from engines.cores import usable_cores
 from engines.data.web import GeneratedWeb
 from engines.learn import learn
 from engines.models.screener.examples import UNSEEN_KINDS
 from engines.predict import Predictor
-from node.threads import usable_cores
 from protocol.recipe import Sensitivity
 
 TOTAL_M2 = 500

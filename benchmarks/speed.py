@@ -15,10 +15,10 @@ import cv2
 import numpy as np
 
 from benchmarks.commands import real_data, rollsight
+from engines.cores import usable_cores
 from engines.models.detector.yolov5 import untrained_graph
 from engines.runtimes.onnx_runtime import Session
 from engines.vision.images import list_images, read_image
-from node.threads import usable_cores
 
 STRIPS, SHORT_STRIPS, PEER_STRIPS, ROUNDS = 3000, 300, 100, 2
 ONE_FLAWED_IN = 20

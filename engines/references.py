@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeVar
 
 import cv2
@@ -13,7 +14,7 @@ from engines.models.detector.infer import Detector, DetectorError
 from engines.models.screener.infer import Screener, integers_pay
 from engines.models.second_look.backbone import check_can_be_had
 from engines.models.second_look.infer import SecondLook
-from engines.runtimes.cpu import CPU_INT8
+from engines.runtimes.cpu import CPU, CPU_INT8
 from engines.runtimes.device import Device, DeviceError
 from engines.vision.light import GOOD_LEVEL, to_levels
 from engines.vision.scorer import on_common_scale
@@ -149,13 +150,16 @@ def prove(engine: Engine) -> Engine:
         check_can_be_had(engine.manifest.second_look.weights_sha256, engine.device.precisions()[0])
     if engine.manifest.screener is None:
         return engine
-    return _fastest_proven(
+    fastest = partial(
+        _fastest_proven,
         engine,
         "screener",
         lambda placed: placed,
         lambda _, placed: _screener_answers(placed),
-        try_integers=CPU_INT8 in engine.device.precisions() and integers_pay(engine),
     )
+    # Floats are held to the closer tolerance, so they come first even where integers will do the work.
+    proven = fastest(try_integers=False)
+    return fastest(try_integers=True) if proven.device is CPU and integers_pay(engine) else proven
 
 
 def prove_second_look(engine: Engine) -> SecondLook:

@@ -1,7 +1,6 @@
 """Wires `rollsight predict`: files in, JSON lines and masks out."""
 
 import json
-import os
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +10,7 @@ import cv2
 import numpy as np
 
 from engines.bundle import Engine
+from engines.cores import usable_cores
 from engines.predict import Prediction, Predictor
 from engines.runtimes.device import Device
 from engines.vision.images import ImageError, list_images, read_image
@@ -98,7 +98,7 @@ def run_prediction(
         return _json_line(path, prediction)
 
     cv2.setNumThreads(1)
-    pool = ThreadPoolExecutor(os.cpu_count())
+    pool = ThreadPoolExecutor(usable_cores())
     try:
         for line in pool.map(judge, paths):
             print(line, flush=True)

@@ -1,6 +1,5 @@
 """Runs an engine over labelled images, through the same code as `predict`, and gathers the figures."""
 
-import os
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +8,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from engines.bundle import Engine
+from engines.cores import usable_cores
 from engines.data.labelled import LabelledImage, LabelledSet
 from engines.evaluate.classes import BoxFigures, ClassFigures, box_figures, class_figures
 from engines.evaluate.forwarding import ForwardingFigures, forwarding_figures, time_stage_2
@@ -59,7 +59,7 @@ def evaluate(
     predictor = Predictor(engine, sensitivity, mm_per_px)
     first_stage = FirstStage(engine, sensitivity, mm_per_px) if screener else None
     detector = Detector(engine) if boxed_classes.intersection(known_classes) else None
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(usable_cores()) as pool:
         results = list(pool.map(lambda image: _judge(image, predictor, first_stage, detector), images))
 
     judged = [result.judged for result in results]

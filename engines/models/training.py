@@ -13,10 +13,9 @@ from dataclasses import dataclass, field, replace
 import torch
 from torch import Tensor, nn
 
+from engines.runtimes.graph import OPSET
 from protocol.errors import InputError
 
-# The highest that TensorRT 8.2, on the first Jetson Nano, can read.
-OPSET = 13
 WARM_UP_SHARE = 0.04
 FINAL_RATE_SHARE = 0.02
 LARGEST_GRADIENT_NORM = 10.0

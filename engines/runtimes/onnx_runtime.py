@@ -13,11 +13,11 @@ __all__ = ["Session", "onnxruntime"]
 
 
 class Session:
-    """One model. A call uses only the caller's thread, and several threads may call at once."""
+    """One model. By default a call uses only the caller's thread, and several may call at once."""
 
-    def __init__(self, model: bytes) -> None:
+    def __init__(self, model: bytes, threads: int = 1) -> None:
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
+        options.intra_op_num_threads = threads
         options.log_severity_level = 3
         # Plans are kept for each input shape, which would grow without end on varied frames.
         options.enable_mem_pattern = False

@@ -54,10 +54,10 @@ def read_image(path: Path) -> Image:
         content = path.read_bytes()
     except OSError as error:
         raise ImageError(f"Cannot read {path}: {error.strerror}.") from error
-    return decode_image(content, path)
+    return decode_image(content, path, MOST_PIXELS)
 
 
-def decode_image(content: bytes, name: Path | str, most_pixels: int = MOST_PIXELS) -> Image:
+def decode_image(content: bytes, name: Path | str, most_pixels: int) -> Image:
     try:
         with PIL.Image.open(io.BytesIO(content), formats=_FORMATS) as picture:
             if picture.width * picture.height > most_pixels:

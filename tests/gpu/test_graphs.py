@@ -14,8 +14,8 @@ from engines.models.detector.architectures import Survey, resnet18
 from engines.models.detector.yolov5 import YoloV5n
 from engines.models.screener.backprop import Network
 from engines.models.second_look import weights
+from engines.models.second_look.backbone import BLOCKS, SIDE_PATCHES
 from engines.models.second_look.dino import features_graph
-from engines.models.second_look.infer import BLOCKS, SIDE_PATCHES
 from engines.models.training import export_onnx
 from engines.runtimes.cpu import CPU
 from engines.runtimes.graph import OPSET, Graph
@@ -50,7 +50,9 @@ def _exported(network, channels, free_size=True):
 GRAPHS = {
     "starter screener": lambda: _starter("screener.onnx"),
     "learned screener": lambda: Network(_starter("screener.onnx")).to_onnx(),
-    "second look": lambda: features_graph(load(weights.read_weights(weights.SHA256)), SIDE_PATCHES, BLOCKS),
+    "second look": lambda: features_graph(
+        weights.read_weights(weights.SHA256, max(BLOCKS)), SIDE_PATCHES, BLOCKS
+    ),
     "starter detector": lambda: _starter("detector.onnx"),
     "resnet18": lambda: _exported(resnet18(("hole", "stain"), Survey(640, 20, colour=False)).network, 1),
     "yolov5n": lambda: _exported(YoloV5n(2), 3, free_size=False),
