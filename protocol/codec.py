@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
+import numpy as np
 
 # Goes up only when a message changes meaning, and by one in a release at most. A listener also answers the
 # version before its own, so hubs and workers are upgraded first.
@@ -32,11 +33,21 @@ class Decoded(NamedTuple):
     version: int
 
 
+def pack(value: object) -> bytes:
+    return msgspec.msgpack.encode(value, enc_hook=_plain_number)
+
+
+def _plain_number(value: object) -> object:
+    if isinstance(value, np.generic):
+        return value.item()
+    raise NotImplementedError(f"a message cannot hold a {type(value).__name__}")
+
+
 def encode(
     message: msgspec.Struct | None, payload: Frame | None = None, version: int | None = None
 ) -> list[Frame]:
     """With no message, it tells the peer only which version is spoken here."""
-    header = msgspec.msgpack.encode((VERSION if version is None else version, message))
+    header = pack((VERSION if version is None else version, message))
     return [header] if payload is None else [header, payload]
 
 

@@ -1,8 +1,8 @@
 """Cuts a segment that is too large for the hub into several."""
 
-import msgspec
 from msgspec.structs import replace
 
+from protocol.codec import pack
 from protocol.limits import LONGEST_SEGMENT_UM, MOST_RECORD_BYTES
 from protocol.records import Segment
 
@@ -12,7 +12,7 @@ TOO_MANY_FLAWS = "too many flaws in one place to list"
 def split(segment: Segment) -> list[Segment]:
     """The parts abut, each with the sightings that start in it: losing one leaves a gap, not clean cloth."""
     too_long = segment.to_um - segment.from_um > LONGEST_SEGMENT_UM
-    if not too_long and (not segment.sightings or len(msgspec.msgpack.encode(segment)) <= MOST_RECORD_BYTES):
+    if not too_long and (not segment.sightings or len(pack(segment)) <= MOST_RECORD_BYTES):
         return [segment]
     if segment.to_um - segment.from_um <= 1:
         strongest = sorted(segment.sightings, key=lambda each: (each.counts, each.score), reverse=True)

@@ -10,6 +10,7 @@ import msgspec
 
 from node.outbox.rows import Kind, Row
 from node.outbox.splitting import split
+from protocol.codec import pack
 from protocol.limits import LONGEST_SEGMENT_UM, MOST_PHOTO_BYTES
 from protocol.records import Record, Segment
 
@@ -101,7 +102,6 @@ class Unsynced:
 
 
 def _rows(record: Record, written_s: float) -> list[Row]:
-    pack = msgspec.msgpack.encode
     if isinstance(record, Segment):
         return [
             Row(Kind.SEGMENT, written_s, pack(part), pack(part.stand_in(DAMAGED))) for part in split(record)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 from protocol.geometry import UM_PER_MM, WebBox
@@ -47,18 +48,34 @@ def join(sightings: Iterable[Sighting]) -> list[Defect]:
             index = leaders[index]
         return index
 
-    lanes: dict[int, list[int]] = defaultdict(list)
-    for index, (along, across) in enumerate(extents):
-        neighbours: set[int] = set()
+    def joins(index: int, cluster: list[int]) -> bool:
+        """If it does not, the cluster forgets those that nothing from here on can reach."""
+        if leader_of(cluster[0]) == leader_of(index):
+            return True
+        start_um = extents[index][0].start
+        in_reach = []
+        for other in reversed(cluster):
+            if extents[other][0].end + STREAK_GAP_UM >= start_um:
+                if same_flaw(ordered[other], ordered[index]):
+                    leaders[leader_of(index)] = leader_of(other)
+                    return True
+                in_reach.append(other)
+        cluster[:] = reversed(in_reach)
+        return False
+
+    # A lane's sightings are clustered by flaw: one match settles a whole cluster, however many are piled up.
+    lanes: dict[int, list[list[int]]] = defaultdict(list)
+    for index, (_, across) in enumerate(extents):
         for lane in range(across.start // LANE_UM, (across.end + STREAK_GAP_UM) // LANE_UM + 1):
-            in_reach = [
-                other for other in lanes[lane] if extents[other][0].end + STREAK_GAP_UM >= along.start
-            ]
-            neighbours.update(in_reach)
-            lanes[lane] = [*in_reach, index]
-        for other in neighbours:
-            if leader_of(other) != leader_of(index) and same_flaw(ordered[other], ordered[index]):
-                leaders[leader_of(index)] = leader_of(other)
+            joined, apart = list[list[int]](), []
+            for cluster in lanes[lane]:
+                if joins(index, cluster):
+                    joined.append(cluster)
+                elif cluster:
+                    apart.append(cluster)
+            largest, *others = sorted(joined, key=len, reverse=True) or [[]]
+            largest += [*chain.from_iterable(others), index]
+            lanes[lane] = [*apart, largest]
 
     groups: dict[int, list[Sighting]] = defaultdict(list)
     for index, sighting in enumerate(ordered):

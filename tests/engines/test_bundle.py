@@ -1,9 +1,14 @@
+import io
 import json
+import struct
+import tracemalloc
 import zipfile
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from engines.bundle import MANIFEST_NAME, Engine
+from engines.bundle import MANIFEST_NAME, Engine, sha256
 from engines.references import prove
 from engines.vision.cascade import Crop, SecondStage
 from protocol.errors import InputError
@@ -63,3 +68,59 @@ def test_a_device_that_answers_differently_is_not_trusted(quick_engine, quick_we
         prove(engine)
     with pytest.raises(InputError, match=r"detector .* cannot be trusted"):
         SecondStage(engine).examine([Crop(quick_web().frame(0)[0][:128, 128:256], PixelBox(0, 0, 64, 64))])
+
+
+def zipped(members, method=zipfile.ZIP_DEFLATED):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", method) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return file
+
+
+def listing(name):
+    return {MANIFEST_NAME: json.dumps({"format": 1, "checksums": {name: sha256(b"")}}), name: b""}
+
+
+@pytest.mark.parametrize(
+    ("members", "cause"),
+    [
+        pytest.param(dict.fromkeys(map(str, range(300)), b""), "over 256 files", id="many-files"),
+        pytest.param(dict.fromkeys(map(str, range(6_000)), b""), "list of files is over", id="long-listing"),
+        pytest.param({MANIFEST_NAME: " " * (5 << 20)}, "over 4 MiB", id="large-manifest"),
+        pytest.param({MANIFEST_NAME: '{"a":' + "[" * 10**6}, "recursion", id="deep-manifest"),
+        pytest.param(listing("../../outside"), "not a plain name", id="climbs-out"),
+        pytest.param(listing("/etc/outside"), "not a plain name", id="absolute"),
+        pytest.param(listing("a/b/c/d/e"), "three folders deep", id="deep-folders"),
+    ],
+)
+def test_an_engine_past_a_limit_is_refused(members, cause):
+    with pytest.raises(InputError, match=cause):
+        Engine.read(zipped(members), "it")
+
+
+def test_a_method_that_cannot_be_unpacked_in_pieces_is_refused():
+    with pytest.raises(InputError, match="neither stored nor deflated"):
+        Engine.read(zipped(listing("a"), zipfile.ZIP_BZIP2), "it")
+
+
+@pytest.mark.parametrize(("claimed_bytes", "cause"), [(100, "CRC"), (2**31, "unpacks to over 1 GiB")])
+def test_no_more_is_unpacked_than_a_file_claims_and_the_limit_allows(claimed_bytes, cause):
+    bomb = bytearray(zipped({MANIFEST_NAME: bytes(20 << 20)}).getvalue())
+    struct.pack_into("<I", bomb, bomb.rindex(b"PK\1\2") + 24, claimed_bytes)
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match=cause):
+            Engine.read(io.BytesIO(bomb), "it")
+        assert tracemalloc.get_traced_memory()[1] < 5 << 20
+    finally:
+        tracemalloc.stop()
+
+
+@given(
+    st.dictionaries(st.from_regex(r"[a-z]{1,8}\.onnx", fullmatch=True), st.binary(), max_size=4), st.text()
+)
+def test_any_engine_comes_back_as_it_was_written(files, step):
+    engine = Engine.empty().changed(step, files)
+    engine.write(file := io.BytesIO())
+    assert Engine.read(file, "it") == engine

@@ -1,4 +1,5 @@
 import msgspec
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -63,3 +64,33 @@ def test_a_damaged_header_is_a_batch_or_a_named_error(position, byte):
     except BadMessageError as error:
         outcome = error
     assert isinstance(outcome, Batch | BadMessageError)
+
+
+texts, counts = st.text(max_size=20), st.integers(-(2**63), 2**63 - 1)
+numbers = st.floats(allow_nan=False)
+boxes = st.builds(PixelBox, counts, counts, counts, counts)
+sightings = st.builds(
+    Sighting, texts, numbers, texts, boxes, st.builds(WebBox, counts, counts, counts, counts)
+)
+segments = st.builds(
+    Segment, texts, counts, counts, counts, st.none() | texts, sightings=st.lists(sightings).map(tuple)
+)
+
+
+@given(st.lists(segments, min_size=1, max_size=3), st.binary())
+def test_any_batch_and_payload_come_back_the_same(records, payload):
+    decoded = Decoder(ToHub).decode(encode(batch(*records), payload))
+    assert [
+        msgspec.msgpack.decode(entry.record, type=Segment) for entry in decoded.message.entries
+    ] == records
+    assert decoded.payload == payload
+
+
+def test_a_message_nested_without_end_is_rejected():
+    with pytest.raises(BadMessageError, match="recursion"):
+        Decoder(ToHub).decode([b"\x92\x01" + b"\x91" * 10**6])
+
+
+def test_a_numpy_number_is_sent_as_a_plain_one():
+    status = Status(np.bool_(True), np.float32(1.5))
+    assert Decoder(ToHub).decode(encode(status)).message == Status(True, 1.5)

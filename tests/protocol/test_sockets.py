@@ -3,10 +3,12 @@ from contextlib import closing
 
 import pytest
 
+from protocol import codec
 from protocol.errors import InputError
 from protocol.keys import KeyPair
 from protocol.messages import Committed, FromHub, Photo, ToHub
 from protocol.sockets import MOST_FRAME_BYTES, Link, Listener, in_process
+from tests.waiting import eventually
 
 HUB, NODE = KeyPair.generate(), KeyPair.generate()
 
@@ -99,3 +101,48 @@ def test_threads_need_no_keys_and_can_wake_each_other():
         assert deliver(listener, link, Photo("abc")).message == Photo("abc")
         link.wake()
         assert link.receive(3600) is None
+
+
+def test_revoking_a_key_ends_its_connection_though_it_is_silent(listener, link, enrolled):
+    deliver(listener, link, Photo("abc"))
+    enrolled.clear()
+    assert pump(listener, link, lambda _: "does not know this key" in (link.trouble or "")) == []
+
+
+def test_a_message_of_too_many_frames_costs_only_that_connection(listener, link):
+    deliver(listener, link, Photo("abc"))
+    link._socket.send_multipart([b""] * 1_000)
+    assert pump(listener, link, lambda _: link.connections == 2) == []
+    assert deliver(listener, link, Photo("abc")).message == Photo("abc")
+
+
+def test_a_peer_is_cut_off_once_it_has_sent_more_than_is_held_for_it(enrolled):
+    """ZeroMQ shows no part of a message until its last frame, so nothing is received here at all."""
+    with (
+        closing(
+            Listener.bind("tcp://127.0.0.1:*", ToHub, HUB, enrolled.get, most_frame_bytes=1 << 16)
+        ) as listener,
+        closing(Link.connect(listener.address, FromHub, NODE, HUB.public)) as link,
+        closing(Link.connect(listener.address, FromHub, NODE, HUB.public)) as other,
+    ):
+        deliver(listener, other, Photo("abc"))
+        deliver(listener, link, Photo("abc"))
+        link._socket.send_multipart([bytes(60_000)] * 100)
+        eventually(lambda: link.receive(0.05) or link.trouble)
+        for _ in range(40):
+            assert deliver(listener, other, Photo("abc"), bytes(60_000)).payload.nbytes == 60_000
+        assert other.connections == 1
+
+
+@pytest.mark.parametrize(("node_version", "advice"), [(3, None), (2, None), (1, "this one"), (4, "the peer")])
+def test_a_listener_answers_its_own_version_and_the_one_before(enrolled, monkeypatch, node_version, advice):
+    monkeypatch.setattr(codec, "VERSION", 3)
+    with closing(Listener.bind("tcp://127.0.0.1:*", ToHub, HUB, enrolled.get)) as listener:
+        monkeypatch.setattr(codec, "VERSION", node_version)
+        with closing(Link.connect(listener.address, FromHub, NODE, HUB.public)) as link:
+            if advice:
+                pump(listener, link, lambda _: link.send(Photo("abc")))
+                assert pump(listener, link, lambda _: f"upgrade {advice}" in (link.trouble or "")) == []
+            else:
+                listener.reply(deliver(listener, link, Photo("abc")), Committed("abc", ()))
+                assert eventually(lambda: link.receive(0.1)) == Committed("abc", ())

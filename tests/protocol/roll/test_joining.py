@@ -1,8 +1,10 @@
+from collections import Counter
 from itertools import combinations
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from protocol.roll import joining
 from protocol.roll.joining import join, same_flaw
@@ -67,3 +69,32 @@ def test_the_sweep_finds_what_comparing_every_pair_does(sightings):
             group_of.update(dict.fromkeys(merged, merged))
     assert {frozenset(defect.sightings) for defect in join(sightings)} == set(group_of.values())
     assert join(sightings) == join(reversed(sightings))
+
+
+def test_the_work_on_a_pile_of_sightings_grows_with_their_number_and_no_faster(monkeypatch):
+    steps = []
+    monkeypatch.setattr(joining, "same_flaw", lambda *pair: steps.append(1) or same_flaw(*pair))
+    pile = [sighting(1 + at / 1e6, width_mm=900) for at in range(3_000)]
+    assert len(join(pile)) == 1
+    assert len(steps) < 3 * len(pile)
+
+
+@given(some_sightings)
+def test_each_sighting_is_in_one_defect_which_encloses_it(sightings):
+    defects = join(sightings)
+    assert Counter(each for defect in defects for each in defect.sightings) == Counter(sightings)
+    for defect in defects:
+        outer = defect.place
+        for inner in (each.place for each in defect.sightings):
+            assert 0 <= inner.along_um - outer.along_um <= outer.length_um - inner.length_um
+            assert 0 <= inner.across_um - outer.across_um <= outer.width_um - inner.width_um
+
+
+@given(some_sightings, st.integers(-(10**9), 10**9), st.integers(-(10**6), 10**6))
+def test_where_on_the_cloth_they_lie_changes_nothing(sightings, along_um, across_um):
+    def moved(thing):
+        place = thing.place
+        return replace(place, along_um=place.along_um + along_um, across_um=place.across_um + across_um)
+
+    elsewhere = join(replace(each, place=moved(each)) for each in sightings)
+    assert [defect.place for defect in elsewhere] == [moved(defect) for defect in join(sightings)]
