@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 # Two of these fit in the time that a node's watchdog allows a frame.
 RUN_PATIENCE_S = 10.0
 # A stage proves itself on its reference pictures before any other, so these calls are on those.
-_REMEMBERED_CALLS = 2
+_REMEMBERED_CALLS = 3
 # Of an output's largest value, or of 1 if that is more.
 _TOLERANCE = 0.03
 

@@ -1,0 +1,90 @@
+"""What a camera shows, and sources that show it for as long as a soak lasts."""
+
+import itertools
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from threading import Event, Timer
+
+from engines.arrays import Image
+from engines.vision.cascade import FirstStage
+from engines.vision.images import ImageError
+from node.sources.frame import Frame, Roll, Source, Stopping
+from protocol.errors import InputError
+
+SAMPLED_FRAMES = 12
+PATIENCE_S = 20.0
+
+
+def _frames_of(source: Source, stopping: Stopping) -> Iterator[Frame]:
+    return (each for roll in source.rolls(stopping) for each in roll.frames if isinstance(each, Frame))
+
+
+@dataclass(frozen=True)
+class Sample:
+    images: list[Image]
+    # Why each of the other frames gave none.
+    failures: list[str]
+
+    def troubles(self, stage: FirstStage) -> Counter[str]:
+        """How many frames would be uninspected, by reason."""
+        reasons = [stage.screen(image).uninspected_reason for image in self.images]
+        return Counter(filter(None, self.failures + reasons))
+
+
+def take_sample(source: Source) -> Sample:
+    sample, out_of_time = Sample([], []), Event()
+    timer = Timer(PATIENCE_S, out_of_time.set)
+    timer.start()
+    try:
+        for frame in itertools.islice(_frames_of(source, out_of_time), SAMPLED_FRAMES):
+            try:
+                image = frame.load()
+            except ImageError as error:
+                sample.failures.append(str(error).rstrip("."))
+                continue
+            if image.shape[:2] == source.shape[:2]:
+                sample.images.append(image)
+            else:
+                sample.failures.append(f"{frame.name} is of another size")
+    finally:
+        timer.cancel()
+    if not sample.images:
+        raise InputError(next(iter(sample.failures), f"It gave no frame in {PATIENCE_S:g} s."))
+    return sample
+
+
+class Loop:
+    """A source that gives the same frames again and again, as fast as they are taken, for so many seconds."""
+
+    live = False
+    simulated = True
+
+    def __init__(
+        self, shape: tuple[int, ...], one_lap: Callable[[Stopping], Iterator[Frame]], seconds: float
+    ):
+        self.shape, self._one_lap, self._seconds = shape, one_lap, seconds
+
+    @classmethod
+    def of_images(cls, images: Sequence[Image], seconds: float) -> "Loop":
+        frames = [Frame(f"sample#{index}", image.view) for index, image in enumerate(images)]
+        return cls(images[0].shape, lambda _: iter(frames), seconds)
+
+    @classmethod
+    def of_source(cls, source: Source, sample: Sample, seconds: float) -> "Loop":
+        """Files are decoded afresh, as in service. A live camera will not hurry, so its sample stands in."""
+        if source.live:
+            return cls.of_images(sample.images, seconds)
+        return cls(source.shape, lambda stopping: _frames_of(source, stopping), seconds)
+
+    def rolls(self, stopping: Stopping) -> Iterator[Roll]:
+        yield Roll("soak", self._frames(stopping))
+
+    def _frames(self, stopping: Stopping) -> Iterator[Frame]:
+        end_s = time.monotonic() + self._seconds
+        while not stopping.is_set():
+            for frame in self._one_lap(stopping):
+                yield frame
+                if time.monotonic() >= end_s:
+                    return
