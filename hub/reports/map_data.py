@@ -1,65 +1,92 @@
-"""What the map's script draws. Positions along are in the roll's long unit; across, in its short one."""
+"""What the map's script draws. Positions are in micrometres; the script shows them in the units given."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from hub.reports.text import points_text
+from protocol.records import Sighting
 from protocol.roll.joining import Defect
-from protocol.roll.points import Award
+from protocol.roll.points import Award, class_name, points_by_unit
+from protocol.roll.review import Flaw, best_sighting
 from protocol.roll.summary import RollSummary
 from protocol.roll.units import Scale
 
 # The address of the photo with this SHA-256, or None if there is none to be had.
 PhotoUrl = Callable[[str], str | None]
 
-# More points than a screen has pixels would draw the same edge.
-MOST_EDGE_POINTS = 1_000
 
-
-def map_data(summary: RollSummary, photo_url: PhotoUrl) -> dict[str, Any]:
-    scale = summary.scale
+def map_data(
+    summary: RollSummary, photo_url: PhotoUrl, units: Scale | None = None, set_aside: Sequence[Flaw] = ()
+) -> dict[str, Any]:
+    """`set_aside` are the flaws that do not stand, and so are not among the summary's defects."""
+    units = units or summary.scale
+    defects, awards = summary.defects, summary.grade.awards
+    scored = [*zip(defects, awards, strict=True), *((flaw, None) for flaw in set_aside)]
+    scored.sort(key=lambda pair: pair[0].place.along_um)
     return {
-        "longUnit": scale.long_unit,
-        "shortUnit": scale.short_unit,
-        "length": summary.length_um / scale.long_um,
+        "long": {"name": units.long_unit, "um": units.long_um},
+        "short": {"name": units.short_unit, "um": units.short_um},
+        "length": summary.length_um,
         "edges": _edges(summary),
+        "shades": summary.shades,
+        "scoredPer": {"name": summary.scale.long_unit, "um": summary.scale.long_um},
+        "points": sorted(points_by_unit(defects, awards, summary.length_um, summary.profile).items()),
         "uninspected": [
-            {"from": s.from_um / scale.long_um, "to": s.to_um / scale.long_um, "reason": s.description}
-            for s in summary.uninspected
+            {"from": s.from_um, "to": s.to_um, "reason": s.description} for s in summary.uninspected
         ],
-        "defects": [
-            _defect(defect, award, scale, photo_url)
-            for defect, award in zip(summary.defects, summary.grade.awards, strict=True)
-        ],
+        "flaws": [_flaw(index, *pair, photo_url) for index, pair in enumerate(scored)],
     }
 
 
-def _edges(summary: RollSummary) -> list[list[float]]:
-    """Rows of along, left and right."""
+def _edges(summary: RollSummary) -> list[tuple[int, int, int]]:
+    """Rows of along, left and right, each of which holds until the next."""
     if summary.edges is None:
         return []
-    readings, scale = summary.edges.left, summary.scale
-    thinned = readings[:: len(readings) // MOST_EDGE_POINTS + 1]
-    return [
-        [along_um / scale.long_um, *(edge_um / scale.short_um for edge_um in summary.edges.at(along_um))]
-        for along_um in (0, *(reading.along_um for reading in thinned), summary.length_um)
-    ]
+    edges = summary.edges.thinned(summary.length_um)
+    changes_um = sorted({0, *(reading.along_um for reading in (*edges.left, *edges.right))})
+    return [(along_um, *edges.at(along_um)) for along_um in changes_um]
 
 
-def _defect(defect: Defect, award: Award, scale: Scale, photo_url: PhotoUrl) -> dict[str, Any]:
+def _flaw(index: int, defect: Defect, award: Award | None, photo_url: PhotoUrl) -> dict[str, Any]:
     place = defect.place
-    strongest_first = sorted(defect.sightings, key=lambda sighting: -sighting.score)
-    photos = (photo_url(s.photo_sha256) for s in strongest_first if s.photo_sha256)
-    return {
-        "name": defect.flaw_class.replace("_", " "),
-        "from": place.along_um / scale.long_um,
-        "to": (place.along_um + place.length_um) / scale.long_um,
-        "left": place.across_um / scale.short_um,
-        "right": (place.across_um + place.width_um) / scale.short_um,
-        "photo": next(filter(None, photos), None),
-        "points": points_text(award.points),
-        "note": award.note,
-        "where": f"{scale.along(place.along_um)} along, {scale.across(place.across_um)} across",
-        "size": f"{scale.across(place.length_um)} long, {scale.across(place.width_um)} wide",
-        "frame": strongest_first[0].frame,
+    drawn: dict[str, Any] = {
+        "id": str(index),
+        "name": class_name(defect.flaw_class),
+        "from": place.along_um,
+        "to": place.along_um + place.length_um,
+        "left": place.across_um,
+        "right": place.across_um + place.width_um,
+        "stands": award is not None,
+        "points": award.points if award else 0,
     }
+    if award and award.note:
+        drawn["note"] = award.note
+    if isinstance(defect, Flaw):
+        drawn |= {
+            "id": defect.id,
+            "status": defect.status,
+            "origin": defect.origin,
+            "was": defect.first_class,
+        }
+    if shown := best_sighting(defect):
+        photo = photo_url(shown.photo_sha256) if shown.photo_sha256 else None
+        drawn |= {
+            "score": round(shown.score, 2),
+            "frame": shown.frame,
+            "photo": photo,
+            "shows": _shows(shown),
+        }
+    return drawn
+
+
+def _shows(sighting: Sighting) -> tuple[int, int, int, int] | None:
+    """The cloth in the sighting's photo: from, to, left and right."""
+    photo, box, place = sighting.photo_box, sighting.box, sighting.place
+    if photo is None or box.width <= 0 or place.width_um <= 0:
+        return None
+    um_per_px = place.width_um / box.width
+    return (
+        place.along_um + round((photo.y0 - box.y0) * um_per_px),
+        place.along_um + round((photo.y1 - box.y0) * um_per_px),
+        place.across_um + round((photo.x0 - box.x0) * um_per_px),
+        place.across_um + round((photo.x1 - box.x0) * um_per_px),
+    )

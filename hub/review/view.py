@@ -7,14 +7,14 @@ from hashlib import blake2b
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from hub.review.codes import with_the_mills_holes
 from hub.store.reviews import reviews_in_force
 from hub.store.rolls import segments_of
 from hub.store.tables.grading import ProfileRow
-from hub.store.tables.reviews import SigningRow
+from hub.store.tables.reviews import ReviewRow, SigningRow
 from hub.store.tables.rolls import FindingsRow, RollRow
 from protocol.errors import InputError
 from protocol.records import RollStarted
@@ -75,6 +75,10 @@ class RollView:
         return tuple(flaw for flaw in self.flaws if flaw.stands)
 
     @property
+    def unreviewed_count(self) -> int:
+        return sum(flaw.status == "unreviewed" for flaw in self.defects)
+
+    @property
     def grade(self) -> Grade:
         return self.graded.grade
 
@@ -85,9 +89,9 @@ class RollView:
 
     @cached_property
     def summary(self) -> RollSummary:
-        findings = self.graded.findings
+        found, profile = self.graded.findings, self.graded.profile
         return RollSummary(
-            self.started, findings.cloth, findings.edges, self.defects, self.graded.profile, self.grade
+            self.started, found.cloth, found.edges, found.shades, self.defects, profile, self.grade
         )
 
     @cached_property
@@ -125,7 +129,7 @@ def view_of(session: Session, roll: RollRow, *, may_lag: bool = False) -> RollVi
         assert signing.graded is not None
         is_overtaken = kept is not None and kept.digest != signing.findings_digest
         graded, sign_off = signing.graded, SignOff(signing.who, signing.at, signing.note, is_overtaken)
-        version = digest_of((signing.id, is_overtaken))
+        version = digest_of(signing.id)
     else:
         if kept and (may_lag or kept.revision == roll.revision):
             findings, digest, lags = kept.findings, kept.digest, kept.revision != roll.revision
@@ -140,6 +144,14 @@ def view_of(session: Session, roll: RollRow, *, may_lag: bool = False) -> RollVi
     return RollView(
         roll.id, roll.line.name, roll.started_at, roll.started, details, graded, sign_off, lags, version
     )
+
+
+def stamp_of(session: Session, roll: RollRow) -> str:
+    """Changes whenever the roll's view does, at a fraction of the cost."""
+    kept = session.get(FindingsRow, roll.id)
+    results = (kept.digest, kept.revision == roll.revision) if kept else roll.revision
+    reviewed = session.scalar(select(func.max(ReviewRow.id)).filter_by(roll_id=roll.id))
+    return digest_of((results, reviewed, roll.signed_at, details_of(roll), _rules_of(session, roll)))
 
 
 def details_of(roll: RollRow) -> Details:

@@ -65,7 +65,7 @@ def store_figures(session: Session, roll: RollRow) -> RollView:
     roll.area_mm2 = grade.area_um2 // UM_PER_MM**2
     roll.points, roll.verdict = grade.points, grade.verdict
     roll.defect_count = len(view.defects)
-    roll.unreviewed_count = sum(flaw.status == "unreviewed" for flaw in view.defects)
+    roll.unreviewed_count = view.unreviewed_count
     roll.at_stake = bool(view.decisive)
     shipping = select(ShipmentRow.profile).join(ShippedRollRow).where(ShippedRollRow.number == roll.number)
     profile = session.scalar(shipping)

@@ -20,15 +20,10 @@ def find_roll(session: Session, roll_id: int) -> RollRow | None:
     return session.scalar(STARTED_ROLLS.filter_by(id=roll_id))
 
 
-def newest_rolls(
-    session: Session, most: int | None = None, older_than: RollRow | None = None, number_has: str = ""
-) -> Sequence[RollRow]:
-    query = STARTED_ROLLS.order_by(RollRow.started_at.desc(), RollRow.id.desc()).limit(most)
-    if older_than:
-        query = query.where(tuple_(RollRow.started_at, RollRow.id) < (older_than.started_at, older_than.id))
-    if number_has:
-        query = query.where(RollRow.number.icontains(number_has, autoescape=True))
-    return session.scalars(query).all()
+def newest_rolls(session: Session, most: int | None = None) -> Sequence[RollRow]:
+    return session.scalars(
+        STARTED_ROLLS.order_by(RollRow.started_at.desc(), RollRow.id.desc()).limit(most)
+    ).all()
 
 
 def mark_stale(session: Session, *which: ColumnElement[bool]) -> None:

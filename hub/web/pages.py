@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Annotated, Any, Generic, TypeVar
 from urllib.parse import urlencode
 
@@ -24,7 +23,7 @@ Item = TypeVar("Item")
 Row = TypeVar("Row", bound=Table)
 
 templates = make_templates("hub.web")
-templates.filters["local_time"] = lambda unix_s: f"{datetime.fromtimestamp(unix_s):%d %b %Y, %H:%M}"
+templates.globals["zip"] = zip
 
 
 def office_of(request: Request) -> Office:

@@ -1,4 +1,4 @@
-"""Where the cloth's edges lay along a roll, and so how wide it is."""
+"""Where the cloth's edges lay along a roll, and so how wide it is; and its shade."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -8,6 +8,12 @@ from itertools import groupby
 from typing import NamedTuple
 
 from protocol.records import Segment
+
+# What is kept for drawing has about this many readings along a roll.
+MOST_READINGS = 2_000
+
+# For each camera, rows of along and the mean grey level.
+Shades = dict[str, list[tuple[int, float]]]
 
 
 class Reading(NamedTuple):
@@ -30,8 +36,9 @@ class Edges:
             r._replace(across_um=_nearest(self.right, r.along_um) - r.across_um) for r in self.left
         )
 
-    def thinned(self, step_um: int) -> "Edges":
-        """One reading of each edge in every step: the innermost, so that a loss of width still shows."""
+    def thinned(self, roll_um: int) -> "Edges":
+        """Of several readings it keeps the innermost, so that a loss of width still shows."""
+        step_um = _step_um(roll_um)
         return Edges(_thinned(self.left, step_um, max), _thinned(self.right, step_um, min))
 
 
@@ -43,6 +50,24 @@ def measure_edges(segments: Sequence[Segment]) -> Edges | None:
         return None
     edges = Edges(min(lefts, key=_median), max(rights, key=_median))
     return edges if edges.median_width_um() > 0 else None
+
+
+def measure_shades(segments: Sequence[Segment], roll_um: int) -> Shades:
+    step_um = _step_um(roll_um)
+    levels: dict[tuple[str, int], list[float]] = defaultdict(list)
+    for segment in segments:
+        # The grey of a dark or glaring picture is not the cloth's.
+        shows_the_cloth = segment.uninspected_reason is None and segment.to_um > segment.from_um
+        if shows_the_cloth and segment.shade is not None and 0 <= segment.shade <= 255:
+            levels[segment.camera, segment.from_um // step_um].append(segment.shade)
+    shades = defaultdict(list)
+    for (camera, step), own in sorted(levels.items()):
+        shades[camera].append((step * step_um, round(sum(own) / len(own), 1)))
+    return dict(shades)
+
+
+def _step_um(roll_um: int) -> int:
+    return roll_um // MOST_READINGS + 1
 
 
 def _readings_by_camera(

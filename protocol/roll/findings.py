@@ -1,6 +1,5 @@
 """What the machine found on a roll, boiled down from its segments so that people need not wait for those."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from hashlib import blake2b
@@ -9,7 +8,7 @@ import msgspec
 from msgspec.structs import astuple
 
 from protocol.records import RollEnded, RollStarted, Segment, Sighting
-from protocol.roll.edges import Edges
+from protocol.roll.edges import Edges, Shades
 from protocol.roll.grading import Cloth, Grade
 from protocol.roll.joining import Defect
 from protocol.roll.marks import lay_out
@@ -19,16 +18,13 @@ from protocol.roll.review import Flaw, Origin
 from protocol.roll.summary import RollSummary, summarise_layout
 
 MOST_REJECTED_REGIONS = 48
-# Edges and shade are kept at about this many places along a roll.
-MOST_READINGS = 2_000
 
 
 @dataclass(frozen=True)
 class Findings:
     cloth: Cloth
     edges: Edges | None
-    # Rows of along and the mean grey level, for each camera.
-    shades: dict[str, list[tuple[int, float]]]
+    shades: Shades
     # The machine's defects, and the strongest regions that it rejected.
     flaws: tuple[Flaw, ...]
     # Before any review, by the recipe's profile. It has no awards.
@@ -59,11 +55,10 @@ def find(started: RollStarted, ended: RollEnded | None, segments: Iterable[Segme
     summary = summarise_layout(started, ended, layout)
     flaws = [_flaw(defect, "machine") for defect in summary.defects]
     flaws += [_flaw(region, "rejected") for region in _strongest_rejected(layout.segments, summary)]
-    step_um = layout.length_um // MOST_READINGS + 1
     return Findings(
         cloth=summary.cloth,
-        edges=summary.edges and summary.edges.thinned(step_um),
-        shades=_shades(layout.segments, step_um),
+        edges=summary.edges and summary.edges.thinned(layout.length_um),
+        shades=summary.shades,
         flaws=tuple(flaws),
         grade=replace(summary.grade, awards=()),
     )
@@ -110,16 +105,3 @@ def _overlaps_any(sighting: Sighting, defects: Collection[Defect]) -> bool:
         and -width_um <= across_um - box.across_um <= box.width_um
         for defect in defects
     )
-
-
-def _shades(segments: Sequence[Segment], step_um: int) -> dict[str, list[tuple[int, float]]]:
-    levels: dict[tuple[str, int], list[float]] = defaultdict(list)
-    for segment in segments:
-        # The grey of a dark or glaring picture is not the cloth's.
-        shows_the_cloth = segment.uninspected_reason is None and segment.to_um > segment.from_um
-        if shows_the_cloth and segment.shade is not None and 0 <= segment.shade <= 255:
-            levels[segment.camera, segment.from_um // step_um].append(segment.shade)
-    shades = defaultdict(list)
-    for (camera, step), own in sorted(levels.items()):
-        shades[camera].append((step * step_um, round(sum(own) / len(own), 1)))
-    return dict(shades)

@@ -78,16 +78,21 @@ def grade_roll(defects: Sequence[Defect], cloth: Cloth, profile: Profile) -> Gra
 
 def grade_shipment(rolls: Sequence[Grade], profile: Profile) -> tuple[Verdict, float | None]:
     """A shipment's verdict and its average, by area, in points per 100 square units of the profile."""
-    area_um2 = sum(roll.area_um2 for roll in rolls)
-    if not area_um2:
+    rate = shipment_rate(rolls)
+    if rate is None:
         return "incomplete", None
-    rate = Fraction(sum(roll.points for roll in rolls), area_um2)
     limit = profile.shipment_limit_per_um2
     verdicts = {roll.verdict for roll in rolls}
     verdict: Verdict = "pass" if limit is None or rate <= limit else "fail"
     if verdicts != {"pass"}:
         verdict = "fail" if "fail" in verdicts else "incomplete"
     return verdict, profile.scale.per_100(rate)
+
+
+def shipment_rate(rolls: Sequence[Grade]) -> Fraction | None:
+    """Points per square micrometre; None where no area was inspected."""
+    area_um2 = sum(roll.area_um2 for roll in rolls)
+    return Fraction(sum(roll.points for roll in rolls), area_um2) if area_um2 else None
 
 
 def grade_json(grade: Grade) -> dict[str, Any]:

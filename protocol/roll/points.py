@@ -41,10 +41,8 @@ def award_points(defects: Sequence[Defect], roll_um: int, profile: Profile) -> t
             awards[index] = Award(0, "in the selvedge", counts=False)
             continue
 
-        place = defect.place
         running = is_running(defect, profile)
-        last_um = place.along_um + place.length_um - 1 if running else place.along_um
-        units = range(min(place.along_um, roll_um - 1) // unit_um, min(last_um, roll_um - 1) // unit_um + 1)
+        units = _units_of(defect, roll_um, unit_um)
         by_size = points_by_size(defect.extent_um, profile, is_hole=name in holes)
         points = 0
         for unit in units:
@@ -57,6 +55,26 @@ def award_points(defects: Sequence[Defect], roll_um: int, profile: Profile) -> t
             notes.append(f"capped at {MOST_POINTS} per {scale.long_unit}")
         awards[index] = Award(points, ", ".join(notes))
     return tuple(awards[index] for index in range(len(defects)))
+
+
+def points_by_unit(
+    defects: Sequence[Defect], awards: Sequence[Award], roll_um: int, profile: Profile
+) -> dict[int, int]:
+    """The points in each yard or metre that has any, numbered from 0."""
+    scored: dict[int, int] = defaultdict(int)
+    for defect, award in zip(defects, awards, strict=True):
+        if award.points:
+            share = MOST_POINTS if is_running(defect, profile) else award.points
+            for unit in _units_of(defect, roll_um, profile.scale.long_um):
+                scored[unit] = min(scored[unit] + share, MOST_POINTS)
+    return scored
+
+
+def _units_of(defect: Defect, roll_um: int, unit_um: int) -> range:
+    """The yards or metres that it scores in."""
+    place = defect.place
+    last_um = place.along_um + place.length_um - 1 if place.length_um > unit_um else place.along_um
+    return range(min(place.along_um, roll_um - 1) // unit_um, min(last_um, roll_um - 1) // unit_um + 1)
 
 
 def is_running(defect: Defect, profile: Profile) -> bool:

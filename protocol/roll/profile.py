@@ -1,10 +1,11 @@
 """A buyer's grading rules. Lengths are text with a unit, as the buyer's terms give them."""
 
+from collections.abc import Mapping
 from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, ValidationError, convert
 from msgspec.structs import asdict
 
 from protocol.config import load_config
@@ -78,6 +79,13 @@ class _ProfileFile(Profile, frozen=True, forbid_unknown_fields=True):
 
 def load_profile(path: Path) -> Profile:
     return Profile(**asdict(load_config(path, _ProfileFile)))
+
+
+def parse_profile(rules: Mapping[str, object]) -> Profile:
+    try:
+        return Profile(**asdict(convert(rules, _ProfileFile, strict=False)))
+    except ValidationError as error:
+        raise InputError(f"Those rules cannot be used: {str(error).replace('`$.', '`')}.") from error
 
 
 def length_um(setting: str | None) -> int:

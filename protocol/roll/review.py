@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from protocol.geometry import WebBox
+from protocol.records import Sighting
 from protocol.roll.joining import Defect
 
 # `rejected` is a region that the screener flagged and stage 2 turned down.
@@ -40,9 +41,8 @@ class Flaw(Defect):
 
     @property
     def photo_sha256(self) -> str | None:
-        """That of its strongest sighting."""
-        photographed = [sighting for sighting in self.sightings if sighting.photo_sha256]
-        return max(photographed, key=lambda s: s.score).photo_sha256 if photographed else None
+        shown = best_sighting(self)
+        return shown.photo_sha256 if shown else None
 
 
 class Review(Struct, frozen=True, omit_defaults=True):
@@ -54,6 +54,11 @@ class Review(Struct, frozen=True, omit_defaults=True):
     place: WebBox | None = None
     # Those of its flaws that the machine did not count, so that the review stands by itself.
     adopted: tuple[Flaw, ...] = ()
+
+
+def best_sighting(defect: Defect) -> Sighting | None:
+    """The one to show: the strongest that has a photo."""
+    return max(defect.sightings, key=lambda each: (bool(each.photo_sha256), each.score), default=None)
 
 
 def apply_reviews(found: Iterable[Flaw], reviews: Sequence[Review]) -> list[Flaw]:

@@ -7,7 +7,7 @@ from typing import Any
 from protocol.geometry import UM_PER_M, UM_PER_MM
 from protocol.records import RollEnded, RollStarted, Segment
 from protocol.roll.coverage import Stretch, counting_sightings, uninspected_stretches
-from protocol.roll.edges import Edges, measure_edges
+from protocol.roll.edges import Edges, Shades, measure_edges, measure_shades
 from protocol.roll.grading import Cloth, Grade, grade_json, grade_roll
 from protocol.roll.joining import Defect, join
 from protocol.roll.marks import Layout, lay_out
@@ -22,6 +22,7 @@ class RollSummary:
     started: RollStarted
     cloth: Cloth
     edges: Edges | None
+    shades: Shades
     defects: tuple[Defect, ...]
     # The rules that it was graded by.
     profile: Profile
@@ -72,7 +73,8 @@ def summarise_layout(started: RollStarted, ended: RollEnded | None, layout: Layo
         awaited_cameras=_short_of_the_end(layout, started.cameras) if ended else (),
     )
     profile = started.recipe.profile
-    return RollSummary(started, cloth, edges, defects, profile, grade_roll(defects, cloth, profile))
+    shades = measure_shades(layout.segments, layout.length_um)
+    return RollSummary(started, cloth, edges, shades, defects, profile, grade_roll(defects, cloth, profile))
 
 
 def summary_json(summary: RollSummary) -> dict[str, Any]:

@@ -1,33 +1,25 @@
-"""The front page: each line's state, and the rolls, newest first."""
+"""The front page: each line's state, and the latest rolls."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 
 from hub.lines import line_states
+from hub.retention import retention_state
+from hub.review.inspections import grading_inspections
 from hub.roles import Role
-from hub.store.rolls import find_roll, newest_rolls
-from hub.store.tables.base import FAR
+from hub.store.rolls import newest_rolls
 from hub.web.access import needs
 from hub.web.pages import Reading, page
 
 router = APIRouter(dependencies=[needs(Role.VIEWER)])
 
-ROLLS_PER_PAGE = 50
+LATEST_ROLLS = 10
 
 
 @router.get("/")
-def overview(
-    request: Request, session: Reading, find: str = "", before: Annotated[int, Query(ge=0, lt=FAR)] = 0
-) -> Response:
-    # Paged by the last roll shown, not by a count, so that new rolls do not shift the pages.
-    rolls = newest_rolls(session, ROLLS_PER_PAGE + 1, find_roll(session, before), find.strip())
+def overview(request: Request, session: Reading) -> Response:
+    rolls = newest_rolls(session, LATEST_ROLLS)
+    grading = grading_inspections(session, [roll.number for roll in rolls])
+    warning = retention_state(session).warning
     return page(
-        request,
-        "overview.html",
-        lines=line_states(session),
-        rolls=rolls[:ROLLS_PER_PAGE],
-        has_older=len(rolls) > ROLLS_PER_PAGE,
-        has_newer=before > 0,
-        find=find,
+        request, "overview.html", lines=line_states(session), rolls=rolls, grading=grading, warning=warning
     )

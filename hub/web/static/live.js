@@ -23,19 +23,25 @@ async function refresh() {
   const response = await fetch(location.href, { headers, signal: AbortSignal.timeout(GIVE_UP_MS) });
   if (response.status === 401) return location.reload();
   if (!response.ok) throw new Error(response.statusText);
-  if (response.status === 204) return;
+  // Nothing changes behind a form that is being filled in: a signer signs what the page showed.
+  if (response.status === 204 || document.querySelector("dialog[open] form[method=post]")) return;
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
   for (const shown of document.querySelectorAll("[data-live]")) patch(shown, fresh.getElementById(shown.id));
   document.body.dataset.version = fresh.body.dataset.version;
   document.dispatchEvent(new Event("refreshed"));
 }
 
+let refreshing = Promise.resolve();
+
+// After any that is under way, so that an old answer never overwrites a new one. Resolves to whether it worked.
+function refreshNow() {
+  refreshing = refreshing.then(refresh).then(() => true, () => false);
+  return refreshing.then((reached) => (document.getElementById("offline").hidden = reached));
+}
+
 async function keepFresh() {
   const began = performance.now();
-  if (!document.hidden) {
-    const reached = await refresh().then(() => true, () => false);
-    document.getElementById("offline").hidden = reached;
-  }
+  if (!document.hidden) await refreshNow();
   // A page that is slow to make is asked for less often.
   setTimeout(keepFresh, Math.min(Math.max(SHORTEST_PAUSE_MS, 4 * (performance.now() - began)), GIVE_UP_MS));
 }
