@@ -1,6 +1,5 @@
 """Opens the device that a setting names. It imports no runtime until then, so that commands start quickly."""
 
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -25,6 +24,8 @@ def open_device(
     """That device or an InputError, and never another in its place."""
     from engines.runtimes.device import DeviceError
 
+    if tensorrt_python and kind == "cpu":
+        raise InputError("A Python for TensorRT is named, but the device is cpu. Set the device to tensorrt.")
     with ExitStack() as resources:
         try:
             device = _open(kind, tensorrt_python, plans, resources)
@@ -42,8 +43,10 @@ def _open(kind: DeviceKind, python: Path | None, plans: Path | None, resources: 
         from engines.runtimes.cuda import Cuda
 
         return Cuda()
+    from platformdirs import user_cache_path
+
     from engines.runtimes.tensorrt.device import open_tensorrt
 
     python = python or (_JETPACK_PYTHON if _JETPACK_MARK.exists() else Path(sys.executable))
-    plans = plans or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "rollsight", "plans")
+    plans = plans or user_cache_path("rollsight") / "plans"
     return resources.enter_context(open_tensorrt(python, plans))

@@ -204,3 +204,8 @@ def test_a_gpu_that_cannot_be_had_is_an_error_and_never_the_cpu(gpu):
         open_device("tensorrt", gpu.folder / "absent"),
     ):
         pass
+
+
+def test_naming_tensorrts_python_and_forgetting_the_device_is_an_error(gpu):
+    with pytest.raises(InputError, match="the device is cpu"), open_device("cpu", gpu.python):
+        pass
