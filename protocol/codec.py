@@ -71,9 +71,9 @@ class Decoder(Generic[Message]):
             raise BadMessageError(f"a message has 1 or 2 frames, not {len(frames)}")
         version, body = unpack(_envelopes, frames[0])
         if not self._oldest_version <= version <= self.version:
-            behind = "this one" if version > self.version else "the peer"
+            behind = "this end" if version > self.version else "the peer"
             raise VersionError(
-                f"the peer speaks protocol version {version} and this release {self.version}: upgrade {behind}"
+                f"the peer speaks protocol version {version}, and this end {self.version}: upgrade {behind}"
             )
         payload = memoryview(frames[1] if len(frames) == MOST_FRAMES else b"")
         return Decoded(unpack(self._messages, body), payload, version)

@@ -82,6 +82,8 @@ class Outbox:
     @property
     def trouble(self) -> str | None:
         """Set while verdicts are being lost."""
+        if not self._thread.is_alive():
+            return "its outbox has stopped writing, so results are not being kept"
         losing = self._unsynced.is_losing_results
         return "its outbox has no room, so cloth is passing uninspected" if losing else None
 

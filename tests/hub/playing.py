@@ -24,9 +24,9 @@ def batch(*records, first=0, stream="s", sent_s=0.0, **more):
     return Batch(stream, sent_s, tuple(Entry(at, 0.0, each) for at, each in enumerate(packed, first)), **more)
 
 
-def a_photo(grey=128):
+def a_photo(grey=128, side=32):
     jpeg = io.BytesIO()
-    Image.new("L", (32, 32), grey).save(jpeg, "JPEG")
+    Image.new("L", (side, side), grey).save(jpeg, "JPEG")
     return hashlib.sha256(jpeg.getvalue()).hexdigest(), jpeg.getvalue()
 
 
@@ -45,6 +45,7 @@ def report(office, *records):
 
 class PlayedNode:
     def __init__(self, address, keys, hub_key):
+        self.keys = keys
         self.link = Link.connect(address, FromHub, keys, hub_key)
         self.close = self.link.close
 

@@ -1,10 +1,20 @@
-import pytest
+import hashlib
+import math
 
+import msgspec
+import pytest
+from msgspec.structs import replace
+from sqlalchemy import select
+
+from hub.ingest.turns import MOST_COST_PER_S, Turns
 from hub.lines import line_states
+from hub.store.photos import BadPhotoError, Photos
+from hub.store.tables.records import SetAsideRow
 from protocol.errors import InputError
 from protocol.keys import KeyPair
-from protocol.messages import Committed, Hello, Holdings, Photo, Status, Wanted
+from protocol.messages import Committed, Deferred, Enquiry, Enrolled, Hello, Holdings, Photo, Status, Wanted
 from protocol.recipe import Sensitivity
+from protocol.sockets import Received
 from tests.hub.playing import a_photo, batch
 from tests.protocol.roll.made import ended, segment, sighting, started, um
 from tests.waiting import eventually
@@ -109,3 +119,119 @@ def test_mistakes_in_setting_up_are_named(office, mistake, cause):
     office.enrol("a", "Line 1", key)
     with pytest.raises(InputError, match=cause):
         mistake(office, key)
+
+
+def as_sent(record, **changes):
+    return msgspec.to_builtins(record) | changes
+
+
+@pytest.mark.parametrize(
+    ("bad", "cause"),
+    [
+        pytest.param(segment(5, 9, sighting(6, score=math.nan)), "score is not finite", id="impossible"),
+        pytest.param(as_sent(segment(5, 9), sightings=7), "cannot be read", id="wrong-field"),
+        pytest.param(as_sent(segment(5, 9), type="hologram"), "hologram", id="unknown-type"),
+        pytest.param(as_sent(segment(5, 9), padding=bytes(300_000)), "over 256 KiB", id="too-large"),
+    ],
+)
+@pytest.mark.parametrize("backend", ["sqlite"])
+def test_a_record_that_cannot_be_used_is_kept_aside_and_its_cloth_says_why(office, connect, bad, cause):
+    node = connect()
+    sent = batch(started(), as_sent(segment(0, 5), from_next_year=1), bad, ended(9), {"type": "weather"})
+    answer = node.ask(sent)
+    assert (answer.sequences, list(answer.refusals)) == ((0, 1, 2, 3, 4), [2, 4])
+    [stretch] = office.roll_summaries()[0].uninspected
+    assert (stretch.from_um, stretch.to_um, cause in stretch.reason) == (um(5), um(9), True)
+    assert node.ask(Hello(("s",))) == Holdings({"s": [(0, 4)]})
+    with office.database.reading() as session:
+        assert session.scalar(select(SetAsideRow.content).filter_by(sequence=2)) == bytes(
+            sent.entries[2].record
+        )
+
+
+def test_a_record_that_only_the_database_refuses_is_set_aside_too(office, connect, monkeypatch):
+    monkeypatch.setattr("hub.store.checks._fault_in", lambda record: None)
+    answer = connect().ask(batch(started(), segment(0, 5), replace(segment(5, 9), to_um=2**64 - 1), ended(9)))
+    assert list(answer.refusals) == [2]
+    assert office.roll_summaries()[0].uninspected_um == um(4)
+
+
+def test_a_database_locked_for_too_long_puts_a_batch_off_and_loses_nothing(impatient, office, connect):
+    node = connect()
+    node.ask(Hello(()))
+    with office.database.writing() as blocker:
+        blocker.connection()
+        assert isinstance(node.ask(batch(started())), Deferred)
+        assert node.ask(Hello(("s",))) == Holdings({"s": []})
+    assert node.ask(batch(started())) == Committed("s", (0,))
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr("hub.store.database.LONGEST_LOCK_WAIT_S", 1)
+
+
+def test_revoking_a_node_ends_its_connection(office, connect):
+    node = connect()
+    node.ask(RUNNING)
+    office.revoke("loom-pc")
+    eventually(lambda: node.link.receive(0.05) or "does not know this key" in (node.link.trouble or ""))
+    assert not node.link.send(batch(started()))
+
+
+def test_a_worker_learns_the_nodes_and_can_write_nothing(office, connect):
+    node, worker = connect(), connect(line=None)
+    office.enrol_worker("gpu-box", worker.keys.public)
+    for message in (batch(started()), RUNNING, Hello(("s",))):
+        worker.send(message)
+    assert worker.ask(Enquiry()) == Enrolled({node.keys.public: "loom-pc"})
+    assert node.ask(RUNNING).worker_keys == (worker.keys.public,)
+    node.ask(batch(segment(0, 1)))
+    assert office.roll_summaries() == []
+
+
+@pytest.mark.parametrize("backend", ["sqlite"])
+def test_a_node_over_its_rate_waits_and_others_do_not(connect, monkeypatch):
+    monkeypatch.setattr("hub.ingest.turns.MOST_COST_PER_S", 0.001)
+    eager, other = connect("a", "Line 1"), connect("b", "Line 2")
+    for at in range(20):
+        eager.send(batch(segment(at, at + 1), first=at))
+    assert eager.answer().sequences == other.ask(batch(started())).sequences == (0,)
+    assert eager.link.receive(0.2) is None
+
+
+def test_turns_delay_a_sender_over_its_rate_and_discard_nothing():
+    turns = Turns()
+    sent = [Received("eager", batch(*[started()] * 180, first=at), b"", b"", 1, None, 0) for at in range(100)]
+    late = Received("other", RUNNING, b"", b"", 1, None, 0)
+    assert all(map(turns.add, [*sent, late]))
+    by_second = [turns.take(math.inf, now_s) for now_s in range(5)]
+    assert by_second[0].pop(1) is late
+    assert [each for taken in by_second for each in taken] == sent
+    assert max(map(len, by_second)) <= 1 + MOST_COST_PER_S / 200
+
+
+@pytest.mark.parametrize("backend", ["sqlite"])
+def test_a_node_that_never_waits_for_answers_is_hung_up_on(connect, monkeypatch):
+    monkeypatch.setattr("hub.ingest.turns.MOST_COST_PER_S", 0.001)
+    node = connect()
+    eventually(
+        lambda: (
+            [node.send(RUNNING) for _ in range(50)] and not node.link.receive(0) and node.link.connections > 1
+        )
+    )
+
+
+@pytest.mark.parametrize(
+    ("jpeg", "cause"),
+    [
+        (b"", "not a JPEG"),
+        (b"<svg/>", "not a JPEG"),
+        (bytes(1_100_000), "over 1 MiB"),
+        (a_photo(side=3000)[1], "2048 px"),
+    ],
+    ids=["empty", "other-format", "heavy", "large"],
+)
+def test_a_photo_past_a_limit_is_refused(tmp_path, jpeg, cause):
+    with pytest.raises(BadPhotoError, match=cause):
+        Photos(tmp_path).store(hashlib.sha256(jpeg).hexdigest(), jpeg)

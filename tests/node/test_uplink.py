@@ -115,3 +115,13 @@ def test_photos_go_up_and_recipes_come_down(line):
     hub.next(Status, Wanted(Recipe("twill", 2, "id")))
     assert eventually(lambda: wanted) == [Wanted(Recipe("twill", 2, "id"))]
     assert outbox.next_photos() == []
+
+
+def test_a_hub_that_forgets_without_hanging_up_is_found_out(line, monkeypatch):
+    hub, outbox, _ = line
+    stream, _ = hub.next(Hello, Holdings({})).message.streams
+    hub.next(Batch, Committed(stream, (1, 2, 3)))
+    eventually(outbox.all_delivered)
+    monkeypatch.setattr(uplink, "HELLO_EVERY_S", 0.5)
+    hub.next(Hello, Holdings({stream: [(1, 1)]}))
+    assert sequences(hub.next(Batch)) == [2, 3]

@@ -134,7 +134,7 @@ def test_a_peer_is_cut_off_once_it_has_sent_more_than_is_held_for_it(enrolled):
         assert other.connections == 1
 
 
-@pytest.mark.parametrize(("node_version", "advice"), [(3, None), (2, None), (1, "this one"), (4, "the peer")])
+@pytest.mark.parametrize(("node_version", "advice"), [(3, None), (2, None), (1, "this end"), (4, "the peer")])
 def test_a_listener_answers_its_own_version_and_the_one_before(enrolled, monkeypatch, node_version, advice):
     monkeypatch.setattr(codec, "VERSION", 3)
     with closing(Listener.bind("tcp://127.0.0.1:*", ToHub, HUB, enrolled.get)) as listener:
