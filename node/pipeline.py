@@ -16,12 +16,12 @@ from typing import Any
 
 import cv2
 
+from engines.cores import usable_cores
 from node.backlog import Backlog
 from node.dispatch import Dispatcher
 from node.recorder import Recorder
 from node.screening import Screening, Setup, screen
 from node.sources.frame import Frame, Missed, Roll, Source
-from node.threads import usable_cores
 from node.watches import Watches
 from protocol.watchdog import Watch
 

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from threading import Event
 
+from engines.cores import usable_cores
 from engines.runtimes.device import Device
 from node.heat import HeatWatch
 from node.settings import MachineSettings
 from node.shelf import Shelf
-from node.threads import in_background, usable_cores
+from node.threads import in_background
 from node.watches import Watches
 from protocol.keys import KeyPair
 from protocol.watchdog import Watchdog

@@ -8,6 +8,7 @@ from pathlib import Path
 from threading import Event
 
 from engines.bundle import Engine
+from engines.cores import usable_cores
 from engines.vision.cascade import FirstStage, SecondStage
 from node.dispatch import Dispatcher
 from node.lanes import own_worker
@@ -16,7 +17,6 @@ from node.pipeline import Pipeline
 from node.recorder import Camera, Recorder
 from node.screening import Setup
 from node.sources.frame import Source
-from node.threads import usable_cores
 from node.watches import Watches
 from protocol.errors import InputError
 from protocol.geometry import UM_PER_M

@@ -1,6 +1,5 @@
 """Threads that are stopped and joined on the way out, and whose failure is never silent."""
 
-import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -13,10 +12,6 @@ class Service(Protocol):
 
     def stop(self) -> None:
         """Called from another thread, to make `run` return."""
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @contextmanager

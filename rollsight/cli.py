@@ -9,7 +9,7 @@ from typing import NoReturn, cast
 import typer
 
 from protocol.errors import InputError
-from rollsight.commands import demo, evaluate, grade, hub, inspect, learn, node, predict, train, worker
+from rollsight.commands import bench, demo, evaluate, grade, hub, inspect, learn, node, predict, train, worker
 
 BAD_INPUT = 2
 
@@ -23,6 +23,7 @@ app.command()(evaluate.evaluate)
 app.command()(node.node)
 app.command()(worker.worker)
 app.command()(grade.grade)
+app.command()(bench.bench)
 app.add_typer(hub.app, name="hub")
 
 

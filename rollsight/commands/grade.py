@@ -10,7 +10,9 @@ from protocol.errors import InputError
 
 
 def grade(
-    defect_list: Annotated[Path, typer.Argument(metavar="DEFECTS.csv", help="CSV or XLSX, with one defect a row.")],
+    defect_list: Annotated[
+        Path, typer.Argument(metavar="DEFECTS.csv", help="CSV or XLSX, with one defect a row.")
+    ],
     length: Annotated[str, typer.Option(help="The roll's length, such as 120yd or 100m.")],
     width: Annotated[str, typer.Option(help="Its width, such as 46in or 1500mm.")],
     profile: Annotated[Path | None, typer.Option(metavar="FILE", help="The buyer's grading rules.")] = None,

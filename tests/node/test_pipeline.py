@@ -10,13 +10,13 @@ import msgspec
 import numpy as np
 import pytest
 
+from engines.cores import usable_cores
 from engines.vision.cascade import Crop, Outcome, Region
 from node.marks import Marks
 from node.pipeline import OVERLOADED, SCREENING_HUNG, Pipeline
 from node.recorder import Camera, Recorder
 from node.screening import Setup
 from node.sources.frame import Frame, Missed, Roll
-from node.threads import usable_cores
 from node.watches import Watches
 from protocol.examining import Examined, Finding
 from protocol.geometry import PixelBox

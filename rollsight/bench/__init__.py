@@ -1,0 +1,1 @@
+"""`rollsight bench`: rollsight and its peers in turn, on the same frames, cores and runtime."""

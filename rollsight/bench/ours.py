@@ -1,0 +1,154 @@
+"""rollsight's side: the node's own pipeline and worker, from the source to the outbox on disk."""
+
+import itertools
+import os
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import cache
+from pathlib import Path
+from threading import Event
+
+import cv2
+import numpy as np
+
+from engines.bundle import Engine
+from engines.models.screener.infer import Screener
+from engines.references import prove
+from engines.vision.cascade import FirstStage, SecondStage
+from engines.vision.scorer import Scorer
+from engines.vision.tiles import score_in_tiles
+from node.outbox import Outbox
+from node.sources.frame import Frame, Roll
+from node.standalone import inspect_roll
+from protocol.errors import InputError
+from protocol.recipe import Recipe, Sensitivity
+from rollsight.bench.material import MM_PER_PX, ONE_FLAWED_IN, Form, Material
+from rollsight.bench.peers import Load, loads
+
+_OUTBOX_BYTES = 100_000_000
+# Stage 2 loads during these, once for a whole shift, so they are not timed.
+_WARM_UP_FRAMES = ONE_FLAWED_IN
+
+
+class _Loop:
+    """The frames over and over, for about `seconds` after the warm-up. With a `period_s`, a camera paces them."""
+
+    simulated = True
+
+    def __init__(self, frames: Sequence[Load], seconds: float, period_s: float) -> None:
+        self._frames, self._seconds, self._period_s = frames, seconds, period_s
+        self.shape = frames[0]().shape
+        self.live = False
+        self.captured_s: list[float] = []
+
+    def rolls(self, stopping: Event) -> Iterator[Roll]:
+        yield Roll("bench", self._run())
+
+    def _run(self) -> Iterator[Frame]:
+        yield from (Frame("warm-up", load) for load in self._frames[:_WARM_UP_FRAMES])
+        if self._period_s:
+            time.sleep(1)
+        started_s, count = time.perf_counter(), itertools.count()
+        while time.perf_counter() < started_s + self._seconds:
+            for load in self._frames:
+                # A frame that waits for room has been captured all the same.
+                self.captured_s.append(started_s + next(count) * self._period_s)
+                if (early_s := self.captured_s[-1] - time.perf_counter()) > 0:
+                    time.sleep(early_s)
+                yield Frame("timed", load)
+
+
+@cache
+def _engine(material: Material) -> Engine:
+    return prove(Engine.load(material.engine_path))
+
+
+def _verdict_times_s(material: Material, source: _Loop) -> list[float]:
+    engine, times_s = _engine(material), []
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        closing(Outbox(Path(folder) / "outbox", _OUTBOX_BYTES)) as outbox,
+    ):
+        roll = inspect_roll(
+            source,
+            engine,
+            Recipe("bench", 1, engine.id),
+            MM_PER_PX,
+            store=outbox.write,
+            on_verdict=lambda: times_s.append(time.perf_counter()),
+        )
+    for segment in roll.segments:
+        if segment.uninspected_reason:
+            raise InputError(
+                f"No speed can be stated, as some cloth was uninspected: {segment.uninspected_reason}."
+            )
+    return times_s
+
+
+def whole_pipeline(material: Material, form: Form, seconds: float) -> float:
+    """Mpx/s."""
+    times_s = _verdict_times_s(material, _Loop(loads(material, form), seconds, 0))[_WARM_UP_FRAMES - 1 :]
+    return (len(times_s) - 1) * material.case.megapixels / (times_s[-1] - times_s[0])
+
+
+def on_one_core(material: Material, form: Form, seconds: float) -> float:
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    return whole_pipeline(material, form, seconds)
+
+
+def latencies_ms(material: Material, mpx_per_s: float, seconds: float) -> list[float]:
+    """The median and the 99th percentile, from each frame's capture to its verdict, at this steady rate."""
+    source = _Loop(loads(material, Form.MEMORY), seconds, material.case.megapixels / mpx_per_s)
+    waits_s = np.subtract(_verdict_times_s(material, source)[_WARM_UP_FRAMES:], source.captured_s)
+    return [float(wait_s) * 1000 for wait_s in np.quantile(waits_s, [0.5, 0.99])]
+
+
+def peak_memory_mb() -> float:
+    # The peak that getrusage gives includes the parent's.
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1000
+
+
+def precision(material: Material) -> str:
+    return _engine(material).device.name
+
+
+def forwarded_percent(material: Material) -> float:
+    """The share of the clean frames that stage 2 is shown."""
+    stage, clean = FirstStage(_engine(material), Sensitivity(), MM_PER_PX), loads(material, Form.MEMORY)[1:]
+    crops = [region.crop.pixels for load in clean for region in stage.screen(load()).regions]
+    return (
+        100
+        * sum(crop.shape[0] * crop.shape[1] for crop in crops)
+        / (len(clean) * material.case.megapixels * 1e6)
+    )
+
+
+def stage_shares(material: Material) -> dict[str, float]:
+    """Each stage's share of the processor's time, from JPEG files on one thread."""
+    engine, spent_ns = _engine(material), Counter[str]()
+    first, second = FirstStage(engine, Sensitivity(), MM_PER_PX), SecondStage(engine)
+    scorer, network = Scorer(engine), Screener(engine)
+    second.load()
+
+    @contextmanager
+    def timed(stage: str) -> Iterator[None]:
+        started_ns = time.thread_time_ns()
+        yield
+        spent_ns[stage] += time.thread_time_ns() - started_ns
+
+    cv2.setNumThreads(1)
+    for load in loads(material, Form.JPEG):
+        with timed("decoding"):
+            image = load()
+        picture = scorer.score(image).picture
+        with timed("network"):
+            score_in_tiles(network, picture, scorer.spec.reach_px)
+        with timed("rest of stage 1"):
+            regions = first.screen(image).regions
+        with timed("stage 2"):
+            second.examine([region.crop for region in regions])
+    spent_ns["rest of stage 1"] -= spent_ns["network"]
+    return {stage: spent / spent_ns.total() for stage, spent in spent_ns.items()}
