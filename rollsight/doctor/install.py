@@ -7,7 +7,6 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from engines.cores import usable_cores
-
 from engines.runtimes.choice import DeviceKind, open_device
 from engines.runtimes.cpu import CPU
 from engines.runtimes.device import Device

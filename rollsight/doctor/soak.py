@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from threading import Event
 
 import numpy as np
-from engines.cores import usable_cores
 
 from engines.bundle import Engine
+from engines.cores import usable_cores
 from engines.data.web import GeneratedWeb
 from engines.models.detector.infer import DetectorError
 from engines.runtimes.device import DeviceError

@@ -6,7 +6,6 @@ import numpy as np
 import onnx
 import pytest
 import torch
-from safetensors.numpy import load
 
 from engines.models.autoencoder.network import Autoencoder
 from engines.models.canny import canny_graph
