@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 # Resting in proportion holds a chore to a fifth of a core, however much it has to do.
 REST_PER_SECOND_OF_WORK_S = 4
 REST_AFTER_A_FAILURE_S = 5.0
+RETENTION_EVERY_S = 5.0
 LONGEST_STOP_S = 2.0
 
 
@@ -32,7 +33,7 @@ class Chore:
 def chores_of(office: Office) -> list[Chore]:
     return [
         Chore("update the list of rolls", lambda: refresh_stale_figures(office.database), 0.3),
-        Chore("remove old photos", Retention(office).run_round, 5.0),
+        Chore("remove old photos", Retention(office).run_round, RETENTION_EVERY_S),
     ]
 
 

@@ -10,6 +10,8 @@ from sqlalchemy import Connection, MetaData, Table, insert, select
 
 from hub.store import postgresql
 from hub.store.database import upgrade
+from hub.store.tables.base import Table as OurTable
+from protocol.errors import InputError
 
 PIECE_BYTES = 4_000_000
 # A cookie that was logged out since the backup must not come back with it.
@@ -33,7 +35,11 @@ def holds_data(connection: Connection) -> bool:
 
 def replace_all(connection: Connection, revision: str, pieces: Path) -> None:
     """Both databases can undo all of this, so within one transaction it happens wholly or not at all."""
-    _tables(connection).drop_all(connection)
+    present = _tables(connection)
+    others = present.tables.keys() - {*OurTable.metadata.tables, *_LEFT_OUT}
+    if others and connection.dialect.name == "postgresql":
+        raise InputError(f"The database has a table {min(others)!r} that is not the hub's. Restore into a new one.")
+    present.drop_all(connection)
     upgrade(connection, revision)
     tables = [table for table in _tables(connection).sorted_tables if table.name not in _LEFT_OUT]
     # A migration may have put in first rows, which the backup has too.
