@@ -24,8 +24,9 @@ def dump(connection: Connection) -> Iterator[tuple[str, bytes]]:
     """The name and the content of each piece."""
     for table in _tables(connection).sorted_tables:
         if table.name not in _LEFT_OUT:
+            columns = [str(column.name) for column in table.columns]
             for number, rows in enumerate(_pieces(connection, table)):
-                yield f"{table.name}.{number:08}", msgspec.msgpack.encode((table.columns.keys(), rows))
+                yield f"{table.name}.{number:08}", msgspec.msgpack.encode((columns, rows))
 
 
 def holds_data(connection: Connection) -> bool:
