@@ -27,7 +27,6 @@ def add_engine(office: Office, who: Who, content: IO[bytes], name: str) -> Engin
     name = checked_name(name[-LONGEST_NAME:], "an engine")
     folder = office.settings.folder / "engines"
     try:
-        folder.mkdir(exist_ok=True)
         with draft_in(folder) as draft:
             while piece := content.read(_PIECE_BYTES):
                 if draft.file.tell() + len(piece) > LARGEST_ENGINE_BYTES:

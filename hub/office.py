@@ -21,14 +21,16 @@ from protocol.signing import Signer
 
 
 def make_folder(settings: HubSettings) -> Path:
-    """It is closed to the machine's other users, even if it was there before."""
+    """What it holds is closed to the machine's other users, even if the folder was there before."""
     folder = settings.folder
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if folder.stat().st_mode & 0o007:
-            folder.chmod(folder.stat().st_mode & ~0o007)
+        for inner in ("photos", "engines"):
+            (folder / inner).mkdir(mode=0o700, exist_ok=True)
+        if settings.database_url is None and not settings.sqlite_file.exists():
+            settings.sqlite_file.touch(mode=0o600)
     except OSError as error:
-        raise InputError(f"Cannot make the hub's folder {folder} its own: {error.strerror}.") from error
+        raise InputError(f"Cannot make the hub's folder {folder}: {error.strerror}.") from error
     return folder
 
 

@@ -41,7 +41,11 @@ class HubSettings(Settings, frozen=True, omit_defaults=True):
         return math.ceil(self.keep_free_gb * 1e9)
 
     @property
+    def sqlite_file(self) -> Path:
+        return self.folder / "hub.sqlite"
+
+    @property
     def database(self) -> URL:
         if self.database_url is None:
-            return sqlite.url_of(self.folder / "hub.sqlite")
+            return sqlite.url_of(self.sqlite_file)
         return postgresql.url_of(self.database_url)

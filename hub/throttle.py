@@ -16,7 +16,8 @@ FREE_TRIES_AT_A_NAME = 50
 LONGEST_WAIT_S = 15 * 60
 # One wrong password is forgotten in this time, so a tablet that a whole shift mistypes on stays usable.
 FORGET_ONE_EVERY_S = 30 * 60
-MOST_COUNTS = 10_000
+# More than can be added in the longest wait, so a flood of names cannot push out a count that is in force.
+MOST_COUNTS = 100_000
 
 # The counts that an attempt adds to, each with its free tries.
 Counted = Mapping[tuple[str, ...], int]

@@ -109,10 +109,11 @@ def _set_aside(database: Database, settings: HubSettings) -> None:
         if not _is_damage(database, error):
             raise
         database.close()
-        for path in settings.folder.glob("hub.sqlite*"):
+        for path in settings.folder.glob(f"{settings.sqlite_file.name}*"):
             path.rename(aside / path.name)
         for path in settings.folder.glob("hub.key"):
             shutil.copy(path, aside)
+        make_folder(settings)
     log.info("What the hub held until now is in %s", aside)
 
 

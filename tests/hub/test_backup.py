@@ -133,7 +133,8 @@ def test_keys_stay_private_whatever_the_umask(office, tmp_path):
     with tarfile.open(path) as tar:
         assert {member.mode for member in tar} == {0o600}
     assert {stat.S_IMODE(each.stat().st_mode) for each in (path, tmp_path / "new" / "hub.key")} == {0o600}
-    assert (tmp_path / "new").stat().st_mode & 0o077 == 0
+    for name in ("hub.sqlite", "photos", "engines"):
+        assert (tmp_path / "new" / name).stat().st_mode & 0o077 == 0
 
 
 def rewritten(path, name, content):

@@ -4,7 +4,7 @@ import pytest
 
 from hub import throttle
 from hub.auth import LOGIN_LASTS_S
-from hub.throttle import LONGEST_WAIT_S, MOST_COUNTS, Throttle, from_an_address
+from hub.throttle import LONGEST_WAIT_S, Throttle, from_an_address
 from hub.web.guard import COOKIE
 from tests.hub.browsing import plain_client
 from tests.hub.playing import PASSWORD
@@ -98,11 +98,12 @@ def test_guessing_from_one_address_leaves_other_users_alone():
     assert guessing.throttle.attempt(from_an_address("bo", "here")) == 0
 
 
-def test_right_passwords_are_never_throttled_and_the_counts_stay_bounded():
+def test_right_passwords_are_never_throttled_and_the_counts_stay_bounded(monkeypatch):
+    monkeypatch.setattr("hub.throttle.MOST_COUNTS", 100)
     counts = Throttle(lambda: 0)
     for _ in range(2 * throttle.FREE_TRIES_AT_A_NAME):
         assert counts.attempt(from_an_address("ada", "here")) == 0
         counts.succeeded(from_an_address("ada", "here"))
-    for number in range(MOST_COUNTS):
+    for number in range(100):
         counts.attempt(from_an_address(str(number), str(number)))
-    assert len(counts._counts) == MOST_COUNTS
+    assert len(counts._counts) == 100

@@ -118,7 +118,7 @@ def _tokens(session: Session, paging: Paging, of: User | None) -> Paged[Token]:
     query = select(TokenRow).filter_by(user_id=of.id) if of else select(TokenRow)
     rows = page_of(session, query, [TokenRow.id], paging.after, paging.limit, descending=True)
     items = [
-        Token(id=row.id, name=row.name, user=row.user.name, role=Role(row.role), created_at=row.created_at)
+        Token(id=row.id, name=row.name, user=row.user.name, role=Role(row.role), created_at=utc(row.created_at))
         for row in rows.items
     ]
     return Paged(items=items, next=rows.next)

@@ -34,7 +34,7 @@ class StoredEngine(BaseModel):
             id=row.engine_id,
             name=row.name,
             size_bytes=row.size_bytes,
-            added_at=row.added_at,
+            added_at=utc(row.added_at),
             signature=signature,
         )
 

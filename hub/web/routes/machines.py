@@ -19,9 +19,9 @@ router = APIRouter(tags=["Machines"])
 
 class Machine(BaseModel):
     name: str
-    line: str | None = Field(None, description="The line of a node. Null for a worker.")
+    line: str | None = Field(description="The line of a node. Null for a worker.")
     key: str | None = Field(description="Its public key. Null for a node that was revoked.")
-    heard_at: datetime | None = Field(None, description="When a node last reported.")
+    heard_at: datetime | None = Field(description="When a node last reported.")
 
 
 class Enrolment(BaseModel, extra="forbid"):
@@ -85,7 +85,8 @@ def revoke_by_form(admin: Admin, office: TheOffice, which: Annotated[Revocation,
 
 def _machines(session: Session) -> list[Machine]:
     nodes = [
-        Machine(name=node.name, line=node.line.name, key=node.public_key, heard_at=node.heard_at)
+        Machine(name=node.name, line=node.line.name, key=node.public_key, heard_at=None if node.heard_at is None else utc(node.heard_at))
         for node in session.scalars(select(NodeRow))
     ]
-    return nodes + [Machine(name=row.name, key=row.public_key) for row in session.scalars(select(WorkerRow))]
+    workers = session.scalars(select(WorkerRow))
+    return nodes + [Machine(name=row.name, line=None, key=row.public_key, heard_at=None) for row in workers]
