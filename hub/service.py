@@ -38,16 +38,23 @@ def run_hub(settings: HubSettings, stop: threading.Event, on_ready: Callable[[st
                 closing(IngestProcess(settings)) as ingest,
                 closing(Chores(chores_of(office), chore_watch, stop)),
             ):
-                with office.database.reading() as session:
-                    if not accounts.has_users(session):
-                        log.warning(
-                            "Nobody can log in yet. Add the first admin with `rollsight hub add-user`."
-                        )
+                _say_if_empty(office)
                 on_ready(console.url, ingest.address)
                 watchdog.ready()
                 _supervise(settings, ingest, console, stop)
             # Ports that the system picked stay the same after a restore.
             settings = replace(settings, nodes_address=ingest.address, console_port=console.port)
+
+
+def _say_if_empty(office: Office) -> None:
+    with office.database.reading() as session:
+        if accounts.has_users(session):
+            return
+    log.warning("Nobody can log in yet. Add the first admin with `rollsight hub add-user`.")
+    if not office.database.is_sqlite and office.settings.sqlite_file.exists():
+        log.warning(
+            "%s is not in use. Move its data with `backup` and `restore`.", office.settings.sqlite_file
+        )
 
 
 def _wait_out_a_restore(settings: HubSettings, stop: threading.Event) -> bool:

@@ -39,7 +39,9 @@ def replace_all(connection: Connection, revision: str, pieces: Path) -> None:
     present = _tables(connection)
     others = present.tables.keys() - {*OurTable.metadata.tables, *_LEFT_OUT}
     if others and connection.dialect.name == "postgresql":
-        raise InputError(f"The database has a table {min(others)!r} that is not the hub's. Restore into a new one.")
+        raise InputError(
+            f"The database has a table {min(others)!r} that is not the hub's. Restore into a new one."
+        )
     present.drop_all(connection)
     upgrade(connection, revision)
     tables = [table for table in _tables(connection).sorted_tables if table.name not in _LEFT_OUT]

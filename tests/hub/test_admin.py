@@ -68,12 +68,18 @@ def test_what_is_refused_is_explained_and_leaves_no_record(client):
 def test_a_token_does_no_more_than_its_role_and_ends_when_it_is_revoked(client, client_as):
     weak, strong = bearer(client, "viewer"), bearer(client, "admin", "deploy")
     assert [client.get("/api/users", headers=sent).status_code for sent in (weak, strong)] == [403, 200]
-    assert client.post("/account/tokens", data={"name": "more", "role": "admin"}, headers=strong).status_code == 403
+    assert (
+        client.post("/account/tokens", data={"name": "more", "role": "admin"}, headers=strong).status_code
+        == 403
+    )
     assert client.delete("/api/tokens/2", headers=weak).status_code == 403
 
     viewer = client_as(Role.VIEWER)
     assert viewer.post("/account/tokens", data={"name": "up", "role": "admin"}).status_code == 400
-    assert (viewer.get("/api/tokens").json()["items"], viewer.delete("/api/tokens/1").status_code) == ([], 404)
+    assert (viewer.get("/api/tokens").json()["items"], viewer.delete("/api/tokens/1").status_code) == (
+        [],
+        404,
+    )
 
     assert client.delete("/api/tokens/1", headers=strong).status_code == 204
     assert client.get("/api/me", headers=weak).status_code == 401
@@ -88,7 +94,10 @@ def test_changing_ones_password_needs_the_old_one_and_ends_the_other_logins(clie
         assert client.post("/account/password", data=form | wrong).status_code == 400
     assert client.post("/account/password", data=form).status_code == 303
     assert client.get("/api/me").status_code == 200
-    assert client.get("/api/me", headers={"Cookie": f"rollsight_login={old['rollsight_login']}"}).status_code == 401
+    assert (
+        client.get("/api/me", headers={"Cookie": f"rollsight_login={old['rollsight_login']}"}).status_code
+        == 401
+    )
     assert [plain_login(client, "ada", password) for password in (PASSWORD, "another horse")] == [401, 303]
 
 
@@ -108,14 +117,19 @@ def test_revoking_a_node_or_a_worker_in_the_console_shuts_it_out(client, connect
     node, worker_key = connect(), KeyPair.generate().public
     client.post("/admin/machines", data={"name": "gpu", "key": f" {worker_key.upper()}\n"})
     assert node.ask(Status(False, 30)).worker_keys == (worker_key,)
-    for clash, cause in (({"name": "gpu 2"}, "the worker 'gpu'"), ({"name": "gpu", "line": "L"}, "the worker 'gpu'")):
+    for clash, cause in (
+        ({"name": "gpu 2"}, "the worker 'gpu'"),
+        ({"name": "gpu", "line": "L"}, "the worker 'gpu'"),
+    ):
         assert cause in client.post("/api/machines", json=clash | {"key": worker_key}).json()["error"]
 
     client.post("/admin/machines/revoke", data={"name": "gpu"})
     assert node.ask(Status(False, 30)).worker_keys == ()
     client.post("/admin/machines/revoke", data={"name": "loom-pc"})
     eventually(lambda: node.link.receive(0.05) is None and node.link.trouble)
-    assert [(each["name"], each["key"]) for each in client.get("/api/machines").json()["items"]] == [("loom-pc", None)]
+    assert [(each["name"], each["key"]) for each in client.get("/api/machines").json()["items"]] == [
+        ("loom-pc", None)
+    ]
 
 
 def test_an_uploaded_engine_is_kept_by_its_id_and_signed(office, client, tmp_path):
@@ -133,7 +147,10 @@ def test_an_uploaded_engine_is_kept_by_its_id_and_signed(office, client, tmp_pat
 @pytest.mark.parametrize("backend", ["sqlite"])
 def test_an_upload_that_is_no_engine_or_too_large_leaves_nothing(office, client, monkeypatch):
     monkeypatch.setattr("hub.engine_store.LARGEST_ENGINE_BYTES", 1000)
-    for content, cause in ((b"PK", "mine.engine is not a whole"), (b"x" * 1001, "mine.engine is over the limit")):
+    for content, cause in (
+        (b"PK", "mine.engine is not a whole"),
+        (b"x" * 1001, "mine.engine is over the limit"),
+    ):
         assert cause in client.post("/api/engines", files={"file": ("mine.engine", content)}).json()["error"]
     assert list((office.settings.folder / "engines").iterdir()) == []
 
@@ -170,6 +187,10 @@ def test_an_admin_does_the_rounds_in_a_browser(console, page, tmp_path):
     fill_in("Add an engine", "Add")
     page.get_by_role("link", name="twill.engine").wait_for()
 
-    for link, text in (("Tokens", "No API tokens"), ("Storage", "Over 50.0 GB"), ("Changes", "user <i>bo</i>")):
+    for link, text in (
+        ("Tokens", "No API tokens"),
+        ("Storage", "Over 50.0 GB"),
+        ("Changes", "user <i>bo</i>"),
+    ):
         page.get_by_role("link", name=link).click()
         shows(text)

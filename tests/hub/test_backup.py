@@ -19,7 +19,6 @@ from hub.office import Office
 from hub.review.signing import sign_off
 from hub.settings import HubSettings
 from hub.store.database import Database, known_revisions, upgrade
-from hub.store.tables.accounts import UserRow
 from hub.store.tables.base import Table
 from hub.store.tables.files import EngineRow
 from hub.store.tables.rolls import RollRow

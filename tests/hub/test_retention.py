@@ -16,7 +16,9 @@ class Keeper:
     """Photos go by their shade of grey, and the hub's running time is ours to move."""
 
     def __init__(self, office, **settings):
-        self.office = Office(replace(office.settings, **settings), office.database, office.photos, office.signer)
+        self.office = Office(
+            replace(office.settings, **settings), office.database, office.photos, office.signer
+        )
         self.now_s = 0.0
         self.retention = Retention(self.office, lambda: self.now_s)
 

@@ -24,6 +24,17 @@ from tests.protocol.roll.made import ended, segment, started
 from tests.waiting import eventually
 
 HUB = [sys.executable, "-m", "rollsight", "hub"]
+# The hub, looking for old photos more often, and with a wall clock that is off by the seconds in a file.
+_HURRIED = """
+import os, pathlib, time
+from hub import chores
+from rollsight.cli import main
+true_time, offset = time.time, pathlib.Path(os.environ.get("CLOCK_OFFSET_FILE", os.devnull))
+time.time = lambda: true_time() + float(offset.read_text() or 0)
+chores.RETENTION_EVERY_S = 0.05
+main()
+"""
+HURRIED_HUB = [sys.executable, "-c", _HURRIED, "hub"]
 
 
 @pytest.fixture
@@ -40,7 +51,9 @@ def start(config):
 
     def start(command=HUB, **environment):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        hub = psutil.Popen([*command, "--config", config], env=os.environ | environment, start_new_session=True, **pipes)
+        hub = psutil.Popen(
+            [*command, "--config", config], env=os.environ | environment, start_new_session=True, **pipes
+        )
         hubs.append(hub)
         return hub, *(hub.stdout.readline().split()[1] for _ in range(2))
 
@@ -194,11 +207,13 @@ def test_the_hub_outlives_a_crash_of_postgresql_and_logs_no_password(office, pos
 
 
 @pytest.mark.parametrize("backend", ["sqlite"])
-def test_no_verdict_is_lost_to_readers_backups_and_clean_up_under_a_small_quota(office, config, start, tmp_path):
+def test_no_verdict_is_lost_to_readers_backups_and_clean_up_under_a_small_quota(
+    office, config, start, tmp_path
+):
     config.write_text(config.read_text() + "photo_quota_gb = 0.000002")
-    for grey in range(100):
+    for grey in range(30):
         office.photos.store(*a_photo(grey))
-    hub, _, address = start()
+    hub, _, address = start(HURRIED_HUB)
     sent_m = 0
 
     def send_more():
@@ -252,18 +267,6 @@ def test_a_hub_whose_ingest_is_stuck_ends_it_and_stops(settings, monkeypatch):
     assert all_gone(frozen)
 
 
-# The hub, with a wall clock that is off by the seconds in a file.
-WITH_A_CLOCK_TO_STEP = """
-import os, pathlib, time
-from hub import chores
-from rollsight.cli import main
-true_time, offset = time.time, pathlib.Path(os.environ["CLOCK_OFFSET_FILE"])
-time.time = lambda: true_time() + float(offset.read_text() or 0)
-chores.RETENTION_EVERY_S = 0.05
-main()
-"""
-
-
 @pytest.mark.parametrize("backend", ["sqlite"])
 def test_stepping_the_clock_either_way_removes_no_photo_and_keeps_changes_in_order(office, start, tmp_path):
     def running_s():
@@ -273,7 +276,7 @@ def test_stepping_the_clock_either_way_removes_no_photo_and_keeps_changes_in_ord
     office.add_user("ada", PASSWORD)
     offset = tmp_path / "offset"
     offset.write_text("0")
-    _, console_url, _ = start([sys.executable, "-c", WITH_A_CLOCK_TO_STEP, "hub"], CLOCK_OFFSET_FILE=str(offset))
+    _, console_url, _ = start(HURRIED_HUB, CLOCK_OFFSET_FILE=str(offset))
     with plain_client(console_url) as client:
         for grey, years in enumerate((-50, 10, 0)):
             offset.write_text(str(years * 365 * 86_400))

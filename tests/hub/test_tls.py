@@ -34,8 +34,12 @@ def test_a_console_that_is_open_to_the_network_speaks_only_tls(office, tmp_path,
     with closing(Console(replace(office, settings=settings))) as console:
         assert console.url == f"https://{socket.gethostname()}:{console.port}"
         trust = ssl.create_default_context(cafile=own or settings.folder / "console.pem")
-        with httpx.Client(base_url=f"https://127.0.0.1:{console.port}", verify=trust, trust_env=False) as client:
-            cookies = client.post("/login", data={"name": "ada", "password": PASSWORD}).headers.get_list("Set-Cookie")
+        with httpx.Client(
+            base_url=f"https://127.0.0.1:{console.port}", verify=trust, trust_env=False
+        ) as client:
+            cookies = client.post("/login", data={"name": "ada", "password": PASSWORD}).headers.get_list(
+                "Set-Cookie"
+            )
             assert [("Secure" in cookie, "HttpOnly" in cookie) for cookie in cookies] == [(True, True)] * 2
             assert client.get("/api/me").json()["name"] == "ada"
             with pytest.raises(httpx.TransportError):

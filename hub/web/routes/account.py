@@ -16,6 +16,7 @@ from hub.web.access import Admin, Viewer
 from hub.web.pages import Paged, Paging, Reading, RowId, TheOffice, found, page, see
 from hub.web.routes.login import Field, check_password, set_login_cookies
 from hub.web.routes.users import Account
+from hub.web.shapes import moment
 from protocol.errors import InputError
 
 router = APIRouter(tags=["Users"])
@@ -118,7 +119,13 @@ def _tokens(session: Session, paging: Paging, of: User | None) -> Paged[Token]:
     query = select(TokenRow).filter_by(user_id=of.id) if of else select(TokenRow)
     rows = page_of(session, query, [TokenRow.id], paging.after, paging.limit, descending=True)
     items = [
-        Token(id=row.id, name=row.name, user=row.user.name, role=Role(row.role), created_at=utc(row.created_at))
+        Token(
+            id=row.id,
+            name=row.name,
+            user=row.user.name,
+            role=Role(row.role),
+            created_at=moment(row.created_at),
+        )
         for row in rows.items
     ]
     return Paged(items=items, next=rows.next)

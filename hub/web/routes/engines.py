@@ -14,6 +14,7 @@ from hub.store.tables.files import EngineRow
 from hub.store.tables.lines import LineRow
 from hub.web.access import Admin, body_up_to
 from hub.web.pages import Paged, Paging, Reading, TheOffice, page, see
+from hub.web.shapes import moment
 
 router = APIRouter(tags=["Engines"])
 
@@ -34,7 +35,7 @@ class StoredEngine(BaseModel):
             id=row.engine_id,
             name=row.name,
             size_bytes=row.size_bytes,
-            added_at=utc(row.added_at),
+            added_at=moment(row.added_at),
             signature=signature,
         )
 

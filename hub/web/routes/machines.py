@@ -13,6 +13,7 @@ from hub.store.paging import page_of_list
 from hub.store.tables.lines import LineRow, NodeRow, WorkerRow
 from hub.web.access import Admin
 from hub.web.pages import Paged, Paging, Reading, TheOffice, page, see
+from hub.web.shapes import Body, moment
 
 router = APIRouter(tags=["Machines"])
 
@@ -24,13 +25,13 @@ class Machine(BaseModel):
     heard_at: datetime | None = Field(description="When a node last reported.")
 
 
-class Enrolment(BaseModel, extra="forbid"):
+class Enrolment(Body):
     name: str
     key: str
     line: str | None = Field(None, description="Give it for a node, and leave it out for a worker.")
 
 
-class Revocation(BaseModel):
+class Revocation(Body):
     name: str
 
 
@@ -85,7 +86,12 @@ def revoke_by_form(admin: Admin, office: TheOffice, which: Annotated[Revocation,
 
 def _machines(session: Session) -> list[Machine]:
     nodes = [
-        Machine(name=node.name, line=node.line.name, key=node.public_key, heard_at=None if node.heard_at is None else utc(node.heard_at))
+        Machine(
+            name=node.name,
+            line=node.line.name,
+            key=node.public_key,
+            heard_at=None if node.heard_at is None else moment(node.heard_at),
+        )
         for node in session.scalars(select(NodeRow))
     ]
     workers = session.scalars(select(WorkerRow))

@@ -12,6 +12,7 @@ from hub.store.paging import page_of
 from hub.store.tables.accounts import UserRow
 from hub.web.access import Admin
 from hub.web.pages import Paged, Paging, Reading, RowId, TheOffice, found, page, see
+from hub.web.shapes import Body
 
 router = APIRouter(tags=["Users"])
 
@@ -27,13 +28,13 @@ class Account(BaseModel):
         return cls(id=row.id, name=row.name, role=Role(row.role), enabled=row.disabled_at is None)
 
 
-class NewAccount(BaseModel, extra="forbid"):
+class NewAccount(Body):
     name: str
     password: str
     role: Role = Role.VIEWER
 
 
-class AccountChange(BaseModel, extra="forbid"):
+class AccountChange(Body):
     role: Role | None = None
     enabled: bool | None = Field(None, description="Disabling ends the user's logins and API tokens.")
     password: str | None = Field(None, description="A new password ends the user's logins.")
