@@ -58,6 +58,7 @@ class Mill:
         hub = self.start("hub", "hub", replace(self._hub, nodes_address=self.addresses["hub"]))
         self.console_url = hub.announced("console")
         self.addresses["hub"] = hub.announced("nodes")
+        self._configure("hub", replace(self._hub, nodes_address=self.addresses["hub"]))
 
     def start_worker(self, name: str = "worker") -> None:
         settings = WorkerSettings(
@@ -67,6 +68,7 @@ class Mill:
             listen=self.addresses[name],
         )
         self.addresses[name] = self.start(name, "worker", settings).announced("worker")
+        self._configure(name, replace(settings, listen=self.addresses[name]))
 
     def start_node(self, line: Line) -> None:
         settings = NodeSettings(
@@ -84,14 +86,7 @@ class Mill:
     def start(self, name: str, command: str, settings: Settings) -> Child:
         if name in self.children:
             self.children[name].stop()
-        config = self.folder / f"{name}.toml"
-        given = {
-            key: value
-            for key, value in msgspec.to_builtins(settings, enc_hook=str).items()
-            if value is not None
-        }
-        config.write_bytes(msgspec.toml.encode(given))
-        self.children[name] = self.spawn(name, command, "--config", str(config))
+        self.children[name] = self.spawn(name, command, "--config", str(self._configure(name, settings)))
         return self.children[name]
 
     def spawn(self, name: str, *arguments: str) -> Child:
@@ -105,6 +100,11 @@ class Mill:
                 child.ask_to_stop()
             for child in group:
                 child.stop()
+
+    def _configure(self, name: str, settings: Settings) -> Path:
+        config = self.folder / f"{name}.toml"
+        config.write_bytes(msgspec.toml.encode(settings, enc_hook=str))
+        return config
 
     def _key_of(self, name: str) -> str:
         return KeyPair.load_or_create(self.folder / name / KEY_FILE).public
