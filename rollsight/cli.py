@@ -9,7 +9,20 @@ from typing import NoReturn, cast
 import typer
 
 from protocol.errors import InputError
-from rollsight.commands import bench, demo, evaluate, grade, hub, inspect, learn, node, predict, train, worker
+from rollsight.commands import (
+    bench,
+    demo,
+    doctor,
+    evaluate,
+    grade,
+    hub,
+    inspect,
+    learn,
+    node,
+    predict,
+    train,
+    worker,
+)
 
 BAD_INPUT = 2
 
@@ -24,6 +37,7 @@ app.command()(node.node)
 app.command()(worker.worker)
 app.command()(grade.grade)
 app.command()(bench.bench)
+app.command()(doctor.doctor)
 app.add_typer(hub.app, name="hub")
 
 

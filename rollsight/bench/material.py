@@ -1,4 +1,4 @@
-"""The frames that every contender gets: the user's cloth or generated cloth, at one size, some of it flawed."""
+"""The frames that every contender gets: real or generated cloth, at one size, some of it flawed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -67,7 +67,7 @@ class Material:
 
 
 def _fitted(image: Image, case: Case, rng: np.random.Generator) -> Image:
-    """An image of the right size stays as it is. From any other, plain cloth is cut out, or mirrored to fit."""
+    """One of the right size stays as it is. From any other, plain cloth is cut out, or mirrored to fit."""
     if image.shape[:2] == (case.rows_px, case.width_px):
         return image
     try:

@@ -34,7 +34,7 @@ _WARM_UP_FRAMES = ONE_FLAWED_IN
 
 
 class _Loop:
-    """The frames over and over, for about `seconds` after the warm-up. With a `period_s`, a camera paces them."""
+    """The frames over and over, for about `seconds` after the warm-up, at most one each `period_s`."""
 
     simulated = True
 

@@ -79,7 +79,7 @@ def _on_every_frame(
 
 
 def yolo(graphs: Path, threaded: bool, material: Material, form: Form, seconds: float) -> float:
-    """Threaded, each core decodes and detects frames of its own. Else the runtime shares out one at a time."""
+    """Threaded, each core decodes and detects its own frames. Else the cores share one frame at a time."""
     cores = usable_cores()
     session = _session(graphs / YOLO, 1 if threaded else cores)
 

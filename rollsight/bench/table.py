@@ -34,7 +34,8 @@ def describe(result: Result) -> list[str]:
             for entry in result.entries
         ),
         "m/min is for a 2 m web at 0.2 mm a pixel. From memory, the peak includes 20 frames.",
-        f"From frame to verdict at half load: median {result.latency_median_ms:g} ms, p99 {result.latency_p99_ms:g} ms",
+        f"From frame to verdict at half load: median {result.latency_median_ms:g} ms, "
+        f"p99 {result.latency_p99_ms:g} ms",
         f"Clean cloth sent to stage 2: {result.forwarded_percent:g}%",
         f"Time, from JPEG: {shares}",
     ]

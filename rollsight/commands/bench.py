@@ -24,7 +24,8 @@ def _parsed(size: str) -> tuple[int, int]:
     width_px, rows_px = map(int, sides.groups())
     if min(width_px, rows_px) < SMALLEST_SIDE_PX or width_px * rows_px > MOST_FRAME_PIXELS:
         raise InputError(
-            f"--size {size} is not between {SMALLEST_SIDE_PX} px a side and {MOST_FRAME_PIXELS // 10**6} megapixels."
+            f"--size {size} is not between {SMALLEST_SIDE_PX} px a side "
+            f"and {MOST_FRAME_PIXELS // 10**6} megapixels."
         )
     return width_px, rows_px
 
