@@ -1,4 +1,4 @@
-"""How often repeats are found in random flaws, and how often planted ones are: `python -m benchmarks.repeats`."""
+"""How often repeats are found in random flaws, and how often planted ones are."""
 
 from collections.abc import Callable, Iterable
 

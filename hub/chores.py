@@ -11,6 +11,7 @@ from sqlalchemy.exc import OperationalError
 from hub.office import Office
 from hub.retention import Retention
 from hub.store.figures import refresh_stale_figures
+from hub.webhooks.sending import send_due
 from protocol.watchdog import Watch
 
 log = logging.getLogger(__name__)
@@ -34,6 +35,7 @@ def chores_of(office: Office) -> list[Chore]:
     return [
         Chore("update the list of rolls", lambda: refresh_stale_figures(office.database), 0.3),
         Chore("remove old photos", Retention(office).run_round, RETENTION_EVERY_S),
+        Chore("send webhooks", lambda: send_due(office.database), 0.5),
     ]
 
 

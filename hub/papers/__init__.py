@@ -1,1 +1,1 @@
-"""The papers that go with a roll: report, label and data files. Nothing here needs the database."""
+"""The papers that go with a roll: report, label and data files."""

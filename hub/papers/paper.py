@@ -1,10 +1,14 @@
 """What every paper says about a roll, in the words that they share."""
 
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
+from msgspec.structs import asdict
+
 from hub.reports.text import sentence
+from hub.review.view import RollView
 from protocol.roll.summary import RollSummary
 from protocol.roll.units import Scale
 
@@ -13,10 +17,14 @@ from protocol.roll.units import Scale
 class Signature:
     name: str
     at: datetime
+    # Results have come since, which the signed grade leaves out.
+    is_overtaken: bool = False
 
 
 @dataclass(frozen=True)
 class Paper:
+    roll_id: int
+    started_at: datetime
     summary: RollSummary
     # By their printed names, such as `Article` and `Loom`.
     details: Mapping[str, str]
@@ -38,9 +46,14 @@ class Paper:
     @property
     def cautions(self) -> list[str]:
         summary = self.summary
-        simulated = ["This roll is simulated. It did not run on a real machine."] * summary.started.simulated
-        units = [f"Graded by the {summary.scale.long_unit}, and shown in {self.scale.long_unit}."]
-        return [*simulated, *map(sentence, summary.grade.reasons), *units * (self.scale != summary.scale)]
+        cautions = [sentence(reason) for reason in summary.grade.reasons]
+        if summary.started.simulated:
+            cautions.append("This roll is simulated. It did not run on a real machine.")
+        if self.signature and self.signature.is_overtaken:
+            cautions.append("More results came after it was signed off, and are not counted here.")
+        if self.scale != summary.scale:
+            cautions.append(f"Graded by the {summary.scale.long_unit}, and shown in {self.scale.long_unit}.")
+        return cautions
 
     @property
     def figures(self) -> dict[str, str]:
@@ -55,6 +68,28 @@ class Paper:
             "Width": scale.across(grade.width_um) if grade.width_um else "unknown",
             "Uninspected": "unknown" if summary.cloth.lost_count else scale.along(summary.uninspected_um),
         }
+
+
+def paper_of(view: RollView, scale: Scale | None = None) -> Paper:
+    """In the units of the roll's profile, unless others are given."""
+    known = {name.capitalize(): value for name, value in asdict(view.details).items() if name != "number"}
+    known |= {"Line": view.line, "Profile": view.graded.profile_name}
+    sign_off = view.sign_off
+    return Paper(
+        roll_id=view.id,
+        started_at=local_time(view.started_at),
+        summary=view.summary,
+        details={name: value for name, value in known.items() if value},
+        signature=Signature(sign_off.who, local_time(sign_off.at), sign_off.is_overtaken)
+        if sign_off
+        else None,
+        scale=scale or view.summary.scale,
+        made_at=local_time(time.time()),
+    )
+
+
+def local_time(unix_s: float) -> datetime:
+    return datetime.fromtimestamp(int(unix_s)).astimezone()
 
 
 def time_text(at: datetime) -> str:

@@ -33,7 +33,7 @@ def report_pdf(paper: Paper, read_photo: ReadPhoto, page_size: PageSize = "a4") 
         "standing": paper.standing,
         "cautions": paper.cautions,
         "made_at": time_text(paper.made_at),
-        "details": paper.details,
+        "details": {**paper.details, "Inspected": time_text(paper.started_at)},
         "figures": paper.figures,
         "defect_count": count,
         "strips": map_strips(paper, photos),
@@ -87,7 +87,7 @@ def _rules(paper: Paper) -> str:
     holes = f"2 up to {scale.across(scale.small_hole_um)}, else 4"
     return (
         f"Graded by the four-point system (ASTM D5430). A defect scores 1 point up to {one}, 2 up to {two}, "
-        f"3 up to {three}, else 4. A hole scores {4 if paper.summary.profile.every_hole_scores_4 else holes}. "
+        f"3 up to {three}, else 4. Holes score {4 if paper.summary.profile.every_hole_scores_4 else holes}. "
         f"No {scale.long_unit} scores more than 4, and a running defect scores 4 in each that it crosses."
     )
 

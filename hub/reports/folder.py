@@ -34,13 +34,15 @@ def write_report(folder: Path, summary: RollSummary, title: str, read_photo: Rea
     return folder / PAGE_NAME
 
 
-def report_html(summary: RollSummary, title: str, read_photo: ReadPhoto) -> str:
+def report_html(summary: RollSummary, title: str, read_photo: ReadPhoto, sign_off: object = None) -> str:
+    """Without the hub's `SignOff`, the page says that the grade is provisional."""
+
     def embedded(sha256: str) -> str | None:
         jpeg = read_photo(sha256)
         return f"data:image/jpeg;base64,{b64encode(jpeg).decode()}" if jpeg else None
 
     template = make_templates().get_template("report.html")
-    return template.render(title=title, summary=summary, drawn=map_data(summary, embedded))
+    return template.render(title=title, summary=summary, sign_off=sign_off, drawn=map_data(summary, embedded))
 
 
 def report_json(summary: RollSummary) -> str:

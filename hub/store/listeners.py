@@ -6,6 +6,8 @@ from sqlalchemy.orm import Session
 
 from hub.review.view import RollView
 from hub.store.tables.rolls import RollRow
+from hub.trends.counting import count_roll
+from hub.webhooks.events import announce_roll
 
 # Called in the transaction that makes the change, once the roll's row and its defects are up to date.
-LISTENERS: tuple[Callable[[Session, RollRow, RollView], None], ...] = ()
+LISTENERS: tuple[Callable[[Session, RollRow, RollView], None], ...] = (count_roll, announce_roll)

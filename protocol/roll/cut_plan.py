@@ -6,6 +6,7 @@ every defect that is kept scores in the joined roll just what it scored before.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import msgspec
 import numpy as np
@@ -58,6 +59,15 @@ class CutPlan:
     @property
     def joins(self) -> int:
         return max(len(self.pieces) - 1, 0)
+
+    def parts_from(self, end: Literal["start", "end"]) -> list[Part]:
+        """In order and measured from either end. A wound roll has its end on the outside."""
+        if end == "start" or not self.parts:
+            return list(self.parts)
+        roll_um = self.parts[-1].to_um
+        return [
+            replace(p, from_um=roll_um - p.to_um, to_um=roll_um - p.from_um) for p in reversed(self.parts)
+        ]
 
 
 def plan_cuts(roll: RollSummary, least_piece_um: int, most_joins: int) -> CutPlan:

@@ -45,9 +45,9 @@ class Repeat:
     # None where they share only their place across.
     pitch_um: int | None
 
-    @property
-    def roller_diameter_um(self) -> int | None:
-        return None if self.pitch_um is None else round(self.pitch_um / math.pi)
+
+def roller_diameter_um(pitch_um: int) -> int:
+    return round(pitch_um / math.pi)
 
 
 def find_repeats(defects: Sequence[Defect], width_um: int) -> list[Repeat]:

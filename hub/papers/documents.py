@@ -1,0 +1,96 @@
+"""A roll as JSON, for the file that goes with it and for webhooks."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from hub.papers.paper import Paper
+from protocol.geometry import UM_PER_M, UM_PER_MM
+from protocol.roll.grading import Grade, Verdict, grade_json
+
+
+class GradeDocument(BaseModel):
+    points: int
+    per_100_yd2: float | None
+    per_100_m2: float | None
+    verdict: Verdict
+    reasons: list[str]
+
+
+class StretchDocument(BaseModel):
+    from_m: float
+    to_m: float
+    reason: str
+
+
+class DefectDocument(BaseModel):
+    flaw_class: str = Field(serialization_alias="class")
+    along_m: float
+    across_mm: float
+    length_mm: float
+    width_mm: float
+    points: int
+    note: str
+
+
+class RollHeading(BaseModel):
+    """A roll and its grade. Lengths are always metric."""
+
+    id: int
+    number: str
+    details: dict[str, str] = Field(description="Those that are known, such as `article`, `lot` and `loom`.")
+    started_at: datetime
+    simulated: bool
+    status: Literal["provisional", "signed"]
+    signed_by: str | None
+    signed_at: datetime | None
+    length_m: float
+    width_mm: float | None
+    grade: GradeDocument
+    uninspected: list[StretchDocument]
+
+
+class RollDocument(RollHeading):
+    defects: list[DefectDocument]
+
+
+def grade_document(grade: Grade) -> GradeDocument:
+    return GradeDocument(**grade_json(grade), reasons=list(grade.reasons))
+
+
+def roll_heading(paper: Paper) -> RollHeading:
+    summary, signature, grade = paper.summary, paper.signature, paper.summary.grade
+    return RollHeading(
+        id=paper.roll_id,
+        number=paper.number,
+        details={name.lower(): value for name, value in paper.details.items()},
+        started_at=paper.started_at,
+        simulated=summary.started.simulated,
+        status="signed" if signature else "provisional",
+        signed_by=signature.name if signature else None,
+        signed_at=signature.at if signature else None,
+        length_m=summary.length_um / UM_PER_M,
+        width_mm=grade.width_um / UM_PER_MM if grade.width_um else None,
+        grade=grade_document(grade),
+        uninspected=[
+            StretchDocument(from_m=s.from_um / UM_PER_M, to_m=s.to_um / UM_PER_M, reason=s.description)
+            for s in summary.uninspected
+        ],
+    )
+
+
+def roll_document(paper: Paper) -> RollDocument:
+    defects = [
+        DefectDocument(
+            flaw_class=defect.flaw_class,
+            along_m=defect.place.along_um / UM_PER_M,
+            across_mm=defect.place.across_um / UM_PER_MM,
+            length_mm=defect.place.length_um / UM_PER_MM,
+            width_mm=defect.place.width_um / UM_PER_MM,
+            points=award.points,
+            note=award.note,
+        )
+        for defect, award in zip(paper.summary.defects, paper.summary.grade.awards, strict=True)
+    ]
+    return RollDocument(**dict(roll_heading(paper)), defects=defects)

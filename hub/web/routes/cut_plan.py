@@ -1,0 +1,122 @@
+"""A roll's cut plan."""
+
+from collections import defaultdict
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import BaseModel, Field
+
+from hub.papers.documents import GradeDocument, grade_document
+from hub.papers.paper import paper_of
+from hub.reports.axes import round_step, ticks_along
+from hub.review.view import view_of
+from hub.roles import Role
+from hub.web.access import needs
+from hub.web.pages import Reading, Roll, Units, page
+from protocol.errors import InputError
+from protocol.geometry import UM_PER_M
+from protocol.roll.cut_plan import MOST_JOINS, MOST_UNITS, plan_cuts
+from protocol.roll.points import is_running
+from protocol.roll.summary import RollSummary
+
+router = APIRouter(dependencies=[needs(Role.VIEWER)], tags=["Papers"])
+
+USUAL_LEAST_PIECE = 20
+USUAL_JOINS = 2
+MOST_BARS = 200
+
+LeastPiece = Annotated[float, Query(ge=0, le=2 * MOST_UNITS)]
+Joins = Annotated[int, Query(ge=0, le=MOST_JOINS)]
+End = Annotated[Literal["start", "end"], Query(description="The end of the roll that positions count from.")]
+
+
+class PartOfRoll(BaseModel):
+    from_m: float
+    to_m: float
+    keep: bool
+    defects: int
+    points: int
+    has_uninspected: bool
+
+
+class RollCutPlan(BaseModel):
+    provisional: bool = Field(description="The roll is not signed off, so the plan may change.")
+    first_grade_m: float
+    joins: int
+    grade: GradeDocument | None = Field(description="Of the joined roll. Null where nothing can be kept.")
+    why_none: list[str]
+    parts: list[PartOfRoll]
+
+
+@router.get("/api/rolls/{roll_id}/cut-plan")
+def cut_plan(
+    session: Reading,
+    roll: Roll,
+    least_piece_m: LeastPiece = USUAL_LEAST_PIECE,
+    most_joins: Joins = USUAL_JOINS,
+    measure_from: End = "start",
+) -> RollCutPlan:
+    """Where to cut so that the pieces, joined again, make the longest roll that passes."""
+    view = view_of(session, roll)
+    plan = plan_cuts(view.summary, round(least_piece_m * UM_PER_M), most_joins)
+    return RollCutPlan(
+        provisional=view.sign_off is None,
+        first_grade_m=plan.kept_um / UM_PER_M,
+        joins=plan.joins,
+        grade=grade_document(plan.grade) if plan.grade else None,
+        why_none=list(plan.why_none),
+        parts=[
+            PartOfRoll(
+                from_m=part.from_um / UM_PER_M,
+                to_m=part.to_um / UM_PER_M,
+                keep=part.is_kept,
+                defects=part.defects,
+                points=part.points,
+                has_uninspected=part.has_uninspected,
+            )
+            for part in plan.parts_from(measure_from)
+        ],
+    )
+
+
+@router.get("/rolls/{roll_id}/cut-plan")
+def cut_plan_page(
+    request: Request,
+    session: Reading,
+    roll: Roll,
+    units: Units,
+    least_piece: LeastPiece = USUAL_LEAST_PIECE,
+    most_joins: Joins = USUAL_JOINS,
+    measure_from: End = "start",
+) -> Response:
+    view = view_of(session, roll, may_lag=True)
+    summary = view.summary
+    asked = {"least_piece": least_piece, "most_joins": most_joins, "measure_from": measure_from}
+    shared = {"paper": paper_of(view, units), "asked": asked, "most_joins": MOST_JOINS}
+    try:
+        plan = plan_cuts(summary, round(least_piece * units.long_um), most_joins)
+    except InputError as error:
+        return page(request, "cut_plan.html", 200, plan=None, refusal=str(error), **shared)
+    bar_um, bars = _points_along(summary, measure_from == "end")
+    drawn = {"bar_um": bar_um, "bars": bars, "ticks": ticks_along(summary.length_um, units)}
+    return page(
+        request, "cut_plan.html", 200, plan=plan, parts=plan.parts_from(measure_from), **shared, **drawn
+    )
+
+
+def _points_along(summary: RollSummary, from_end: bool) -> tuple[int, list[tuple[float, float, float]]]:
+    """The length of one bar; and each bar's start and width, as shares of the roll, with its points."""
+    length_um, unit_um = max(summary.length_um, 1), summary.scale.long_um
+    bar_um = int(round_step(max(length_um / unit_um / MOST_BARS, 1))) * unit_um
+    points: dict[int, float] = defaultdict(float)
+    for defect, award in zip(summary.defects, summary.grade.awards, strict=True):
+        place = defect.place
+        last_um = place.along_um + (place.length_um - 1 if is_running(defect, summary.profile) else 0)
+        crossed = range(place.along_um // bar_um, last_um // bar_um + 1)
+        for index in crossed:
+            points[index] += award.points / len(crossed)
+    bars = []
+    for index, total in points.items():
+        start, end = (min(each * bar_um / length_um, 1) for each in (index, index + 1))
+        bars.append((1 - end if from_end else start, end - start, total))
+    return bar_um, bars

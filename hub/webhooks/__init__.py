@@ -1,0 +1,1 @@
+"""Tells other systems, such as the ERP, when a roll is graded."""

@@ -1,0 +1,78 @@
+"""Queues an event in the same transaction as the change that it tells of, so that none is lost."""
+
+import time
+import uuid
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from hub.papers.documents import RollHeading, roll_heading
+from hub.papers.paper import local_time, paper_of
+from hub.review.view import RollView
+from hub.store.tables.rolls import RollRow
+from hub.store.tables.webhooks import AnnouncedRow, DeliveryRow, WebhookRow
+
+EventType = Literal["roll.graded", "roll.signed", "roll.reopened", "test"]
+
+
+class Event(BaseModel):
+    type: EventType
+    timestamp: datetime
+    # Counts a roll's events from 1. A receiver keeps the highest.
+    sequence: int
+    data: RollHeading | None
+
+
+def announce_roll(session: Session, roll: RollRow, view: RollView) -> None:
+    if roll.is_open:
+        return
+    last = session.get(AnnouncedRow, roll.id)
+    is_signed, verdict = view.sign_off is not None, view.grade.verdict
+    event_type: EventType
+    if is_signed != (last is not None and last.is_signed):
+        event_type = "roll.signed" if is_signed else "roll.reopened"
+    elif last is None or last.verdict != verdict:
+        event_type = "roll.graded"
+    else:
+        return
+    sequence = last.sequence + 1 if last else 1
+    session.merge(AnnouncedRow(roll_id=roll.id, sequence=sequence, verdict=verdict, is_signed=is_signed))
+    _queue(
+        session, session.scalars(select(WebhookRow)).all(), event_type, sequence, roll_heading(paper_of(view))
+    )
+
+
+def queue_test(session: Session, webhook: WebhookRow) -> DeliveryRow:
+    [delivery] = _queue(session, [webhook], "test", 0, None)
+    return delivery
+
+
+def _queue(
+    session: Session,
+    webhooks: Iterable[WebhookRow],
+    event_type: EventType,
+    sequence: int,
+    roll: RollHeading | None,
+) -> list[DeliveryRow]:
+    now = time.time()
+    event = Event(type=event_type, timestamp=local_time(now), sequence=sequence, data=roll)
+    deliveries = [
+        DeliveryRow(
+            webhook=webhook,
+            roll_id=roll.id if roll else None,
+            roll_number=roll.number if roll else None,
+            event=event_type,
+            event_id=f"msg_{uuid.uuid4().hex}",
+            body=event.model_dump_json().encode(),
+            created_at=now,
+            due_at=now,
+        )
+        for webhook in webhooks
+    ]
+    session.add_all(deliveries)
+    session.flush()
+    return deliveries
