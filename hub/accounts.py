@@ -69,4 +69,4 @@ def set_enabled(session: Session, who: Who, user: UserRow, enabled: bool) -> Non
 def _keep_an_admin(session: Session, leaving: UserRow) -> None:
     admins = select(UserRow.id).filter_by(role=Role.ADMIN.value, disabled_at=None)
     if session.scalars(admins.limit(2)).all() == [leaving.id]:
-        raise InputError(f"{leaving.name} is the only admin. Make another first.")
+        raise InputError(f"{leaving.name!r} is the only admin. Make another first.")

@@ -46,15 +46,15 @@ def make_api_token(session: Session, who: Who, user: UserRow, name: str, role: R
     """This is the only time that the token is known: the database keeps its hash."""
     name = checked_name(name, "a token")
     if user.disabled_at is not None:
-        raise InputError(f"{user.name} is disabled, and so can have no token.")
+        raise InputError(f"{user.name!r} is disabled, and so can have no token.")
     if role.rank > Role(user.role).rank:
         raise InputError(f"A token cannot have a higher role than its user's, {Role(user.role).words}.")
     names = session.scalars(select(TokenRow.name).filter_by(user_id=user.id)).all()
     if name in names:
-        raise InputError(f"{user.name} already has a token {name!r}.")
+        raise InputError(f"{user.name!r} already has a token {name!r}.")
     if len(names) >= MOST_TOKENS_PER_USER:
         raise InputError(
-            f"{user.name} has {MOST_TOKENS_PER_USER} tokens, which is the limit. Revoke one first."
+            f"{user.name!r} has {MOST_TOKENS_PER_USER} tokens, which is the limit. Revoke one first."
         )
     # The prefix lets a scanner for secrets know one.
     token = f"rollsight_{secrets.token_urlsafe()}"

@@ -46,6 +46,7 @@ class Office:
     def open(cls, settings: HubSettings) -> Iterator["Office"]:
         """Makes the folder, the key and the database if they are new, and brings the schema up to date."""
         folder = make_folder(settings)
+        # The file holds the seed of the signing key. The key for links is derived from that.
         signer = Signer(KeyPair.load_or_create(folder / "hub.key").secret)
         with closing(Database(settings.database)) as database:
             database.migrate()

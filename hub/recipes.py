@@ -36,7 +36,7 @@ def set_recipe(
     if line.wanted is not row:
         line.wanted = row
         detail = f"{article}, version {row.version}, engine {engine_id[:12]}"
-        record_change(session, who, "set the recipe of", f"line {line.name}", detail)
+        record_change(session, who, "set the recipe of", line.name, detail)
     return row.recipe
 
 

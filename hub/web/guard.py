@@ -1,6 +1,8 @@
 """What every request passes through, before any of its body is read. It denies by default."""
 
+import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from urllib.parse import quote, urlencode
 
 from fastapi import HTTPException, Request, Response
@@ -54,7 +56,9 @@ class Guard:
             await refusal(scope, receive, send_with_headers)
         else:
             assert rule is not None
-            await self._app(scope, _bounded(receive, rule), send_with_headers)
+            # A request that is still open when the hub stops is cancelled. That needs no traceback.
+            with suppress(asyncio.CancelledError):
+                await self._app(scope, _bounded(receive, rule), send_with_headers)
 
     def _rule_for(self, scope: Scope) -> Rule | None:
         if scope["path"].startswith("/static/"):

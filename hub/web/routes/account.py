@@ -31,7 +31,7 @@ class Token(BaseModel):
 
 
 @router.get("/api/me")
-def me(user: Viewer) -> Account:
+def get_own_account(user: Viewer) -> Account:
     """Who you are, with the role that this token or login has."""
     return Account(id=user.id, name=user.name, role=user.role, enabled=True)
 

@@ -43,7 +43,7 @@ def list_machines(_: Admin, session: Reading, paging: Paging) -> Paged[Machine]:
 
 
 @router.post("/api/machines", status_code=204)
-def enrol(admin: Admin, office: TheOffice, new: Enrolment) -> None:
+def enrol_machine(admin: Admin, office: TheOffice, new: Enrolment) -> None:
     """Enrols a node or a worker. Enrolling a name again replaces its key, and a new line's name makes it."""
     with office.database.writing() as session:
         if new.line is None:
@@ -53,7 +53,7 @@ def enrol(admin: Admin, office: TheOffice, new: Enrolment) -> None:
 
 
 @router.post("/api/machines/revoke", status_code=204)
-def revoke(admin: Admin, office: TheOffice, which: Revocation) -> None:
+def revoke_machine(admin: Admin, office: TheOffice, which: Revocation) -> None:
     """Revokes a node or a worker, and so ends its connections. What a node has sent stays."""
     with office.database.writing() as session:
         machines.revoke(session, admin, which.name)
@@ -74,13 +74,13 @@ def machines_page(
 
 @router.post("/admin/machines")
 def enrol_by_form(admin: Admin, office: TheOffice, new: Annotated[Enrolment, Form()]) -> Response:
-    enrol(admin, office, new)
+    enrol_machine(admin, office, new)
     return see("/admin/machines")
 
 
 @router.post("/admin/machines/revoke")
 def revoke_by_form(admin: Admin, office: TheOffice, which: Annotated[Revocation, Form()]) -> Response:
-    revoke(admin, office, which)
+    revoke_machine(admin, office, which)
     return see("/admin/machines")
 
 

@@ -23,7 +23,7 @@ class Storage(BaseModel):
 
 
 @router.get("/api/storage")
-def storage(_: Viewer, office: TheOffice, session: Reading) -> Storage:
+def get_storage(_: Viewer, office: TheOffice, session: Reading) -> Storage:
     """The room that photos take, and the limits past which the oldest are removed."""
     state, settings = retention_state(session), office.settings
     return Storage(
@@ -40,4 +40,4 @@ def storage(_: Viewer, office: TheOffice, session: Reading) -> Storage:
 @router.get("/admin/storage")
 def storage_page(request: Request, admin: Admin, office: TheOffice, session: Reading) -> Response:
     database = "SQLite" if office.database.is_sqlite else "PostgreSQL"
-    return page(request, "admin/storage.html", storage=storage(admin, office, session), database=database)
+    return page(request, "admin/storage.html", storage=get_storage(admin, office, session), database=database)

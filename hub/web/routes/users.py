@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from hub import accounts, passwords
 from hub.roles import Role
-from hub.store.paging import page_of
+from hub.store.paging import page_of_list
 from hub.store.tables.accounts import UserRow
 from hub.web.access import Admin
 from hub.web.pages import Paged, Paging, Reading, RowId, TheOffice, found, page, see
@@ -43,7 +43,8 @@ class AccountChange(Body):
 @router.get("/api/users")
 def list_users(_: Admin, session: Reading, paging: Paging) -> Paged[Account]:
     """Every user, by name."""
-    rows = page_of(session, select(UserRow), [UserRow.name], paging.after, paging.limit)
+    users = session.scalars(select(UserRow)).all()
+    rows = page_of_list(users, lambda user: (user.name.casefold(),), paging.after, paging.limit)
     return Paged(items=[Account.of(row) for row in rows.items], next=rows.next)
 
 
