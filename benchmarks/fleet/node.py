@@ -5,18 +5,19 @@ import itertools
 import random
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
+from functools import cache
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from node.photos import LEAST_SIDE_PX, as_jpeg
 from protocol.geometry import PixelBox, WebBox
 from protocol.keys import KeyPair
 from protocol.limits import MOST_BATCH_ENTRIES
-from protocol.messages import Batch, Committed, Entry, FromHub, Hello, Holdings, Photo, Status
+from protocol.messages import Batch, Committed, Entry, FromHub, Hello, Photo, Status
 from protocol.recipe import Recipe
 from protocol.records import Record, RollEnded, RollStarted, Segment, Sighting
 from protocol.sockets import Link
@@ -25,6 +26,7 @@ SPEED_UM_PER_S = 1_000_000
 ROLL_S = 120
 PHOTO_EVERY_S = 5
 LONGEST_LAST_WAIT_S = 60
+TICK_S = 0.02
 RECIPE = Recipe("Poplin", 1, "0" * 64)
 JPEG = as_jpeg(np.random.default_rng(0).normal(128, 12, (LEAST_SIDE_PX, LEAST_SIDE_PX)).astype(np.uint8))
 
@@ -56,36 +58,47 @@ class SimulatedNode:
         self._number, self._plan = number, plan
         self._link = Link[FromHub].connect(plan.address, FromHub, keys, plan.hub_key)
         self._random = random.Random(number)
-        self._tally = Tally()
+        self.tally = Tally()
         self._waiting: list[Entry] = []
         self._photo_due_s: dict[int, float] = {}
         self._live: Batch | None = None
         self._backlog: Batch | None = None
         self._backlog_left = plan.backlog
+        self._is_greeted = False
+        self._status_due_s = 0.0
+        self._due = self._schedule()
+        self._next = next(self._due, None)
 
-    def run(self) -> Tally:
-        with closing(self._link):
-            while not self._link.send(Hello(("live", "photos", "old"))):
-                self._link.receive(1)
-            while not isinstance(self._link.receive(1), Holdings):
-                pass
-            self._serve_until(self._plan.start_s)
+    def close(self) -> None:
+        self._link.close()
+
+    @property
+    def is_done(self) -> bool:
+        return not (self._next or self._live or self._backlog or self._photo_due_s)
+
+    def tick(self, now_s: float) -> None:
+        if not self._is_greeted:
+            self._link.receive(0)
+            self._is_greeted = self._link.send(Hello(("live", "photos", "old")))
+            return
+        if now_s >= self._plan.start_s and self._backlog_left and not self._backlog:
             self._send_backlog()
-            status_due_s = 0.0
-            for due_s, record in self._schedule():
-                self._serve_until(due_s)
-                self._tally.records_made += 1
-                self._waiting.append(Entry(self._tally.records_made, due_s, _packed(record)))
-                self._send_live()
-                if isinstance(record, Segment) and record.sightings:
-                    self._send_photo(due_s)
-                if due_s >= status_due_s:
-                    status_due_s = due_s + 0.999
-                    self._link.send(Status(True, 60.0))
-            give_up_s = time.monotonic() + LONGEST_LAST_WAIT_S
-            while (self._live or self._backlog or self._photo_due_s) and time.monotonic() < give_up_s:
-                self._serve_until(time.monotonic() + 0.1)
-        return self._tally
+        while self._next and self._next[0] <= now_s:
+            self._make(*self._next)
+            self._next = next(self._due, None)
+        while (self._live or self._backlog or self._photo_due_s) and (answer := self._link.receive(0)):
+            if isinstance(answer, Committed):
+                self._note(answer, time.monotonic())
+
+    def _make(self, due_s: float, record: Record) -> None:
+        self.tally.records_made += 1
+        self._waiting.append(Entry(self.tally.records_made, due_s, _packed(record)))
+        self._send_live()
+        if isinstance(record, Segment) and record.sightings:
+            self._send_photo(due_s)
+        if due_s >= self._status_due_s:
+            self._status_due_s = due_s + 0.999
+            self._link.send(Status(True, 60.0))
 
     def _schedule(self) -> Iterator[tuple[float, Record]]:
         plan = self._plan
@@ -98,7 +111,7 @@ class SimulatedNode:
             due_s = plan.start_s + (index + phase) / plan.segments_per_s
             has_flaw = (index + ahead) % per_photo == 0
             segment = self._segment(
-                2, index, _sha256(self._photo(self._tally.photos_made + 1)) if has_flaw else None
+                index, _sha256(self._photo(self.tally.photos_made + 1)) if has_flaw else None
             )
             if roll is None or (index + ahead) % per_roll == 0:
                 if roll:
@@ -107,7 +120,7 @@ class SimulatedNode:
                 yield due_s, RollStarted(roll, roll, 2, segment.from_um, ("top",), RECIPE, simulated=True)
             yield due_s, segment
 
-    def _segment(self, epoch: int, index: int, photo_sha256: str | None) -> Segment:
+    def _segment(self, index: int, photo_sha256: str | None) -> Segment:
         length_um = round(SPEED_UM_PER_S / self._plan.segments_per_s)
         from_um = index * length_um
         sightings: tuple[Sighting, ...] = ()
@@ -117,7 +130,7 @@ class SimulatedNode:
                 Sighting("hole", 9.0, f"#{index}", PixelBox(9, 0, 29, 30), place, True, photo_sha256),
             )
         return Segment(
-            "top", epoch, from_um, from_um + length_um, None, 0, 2_000_000, 128.0, RECIPE.engine_id, sightings
+            "top", 2, from_um, from_um + length_um, None, 0, 2_000_000, 128.0, RECIPE.engine_id, sightings
         )
 
     def _photo(self, sequence: int) -> bytes:
@@ -125,8 +138,8 @@ class SimulatedNode:
         return JPEG + f"{self._number} {sequence}".encode()
 
     def _send_photo(self, due_s: float) -> None:
-        self._tally.photos_made += 1
-        sequence = self._tally.photos_made
+        self.tally.photos_made += 1
+        sequence = self.tally.photos_made
         self._photo_due_s[sequence] = due_s
         self._link.send(Photo(_sha256(self._photo(sequence)), "photos", sequence), self._photo(sequence))
 
@@ -137,27 +150,33 @@ class SimulatedNode:
             self._link.send(self._live)
 
     def _send_backlog(self) -> None:
-        newest = range(max(0, self._backlog_left - MOST_BATCH_ENTRIES), self._backlog_left)
-        self._backlog_left -= len(newest)
-        entries = tuple(Entry(index, 0.0, _packed(self._segment(1, index, None))) for index in newest)
+        entries = _old_entries(self._plan.backlog)[
+            max(0, self._backlog_left - MOST_BATCH_ENTRIES) : self._backlog_left
+        ]
+        self._backlog_left -= len(entries)
         self._backlog = Batch("old", 86_400.0, entries, backlog=True) if entries else None
         if self._backlog:
             self._link.send(self._backlog)
 
-    def _serve_until(self, until_s: float) -> None:
-        while (left_s := until_s - time.monotonic()) > 0:
-            answer, now_s = self._link.receive(left_s), time.monotonic()
-            if not isinstance(answer, Committed):
-                continue
-            if answer.stream == "photos":
-                self._tally.photo_waits_s.append(now_s - self._photo_due_s.pop(answer.sequences[0]))
-            elif answer.stream == "old":
-                self._tally.caught_up_after_s = now_s - self._plan.start_s
-                self._send_backlog()
-            elif self._live:
-                self._tally.record_waits_s += [now_s - entry.written_s for entry in self._live.entries]
-                self._live = None
-                self._send_live()
+    def _note(self, answer: Committed, now_s: float) -> None:
+        if answer.stream == "photos":
+            self.tally.photo_waits_s.append(now_s - self._photo_due_s.pop(answer.sequences[0]))
+        elif answer.stream == "old":
+            self.tally.caught_up_after_s = now_s - self._plan.start_s
+            self._send_backlog()
+        elif self._live:
+            self.tally.record_waits_s += [now_s - entry.written_s for entry in self._live.entries]
+            self._live = None
+            self._send_live()
+
+
+@cache
+def _old_entries(count: int) -> tuple[Entry, ...]:
+    clean = Segment("top", 1, 0, 0, None, 0, 2_000_000, 128.0, RECIPE.engine_id)
+    segments = (
+        replace(clean, from_um=at * SPEED_UM_PER_S, to_um=(at + 1) * SPEED_UM_PER_S) for at in range(count)
+    )
+    return tuple(Entry(at, 0.0, _packed(segment)) for at, segment in enumerate(segments))
 
 
 def _packed(record: Record) -> msgspec.Raw:
@@ -169,7 +188,12 @@ def _sha256(content: bytes) -> str:
 
 
 def play(numbered_keys: list[tuple[int, KeyPair]], plan: Plan) -> list[Tally]:
-    """Each node has a thread."""
-    nodes = [SimulatedNode(number, keys, plan) for number, keys in numbered_keys]
-    with ThreadPoolExecutor(len(nodes)) as threads:
-        return list(threads.map(SimulatedNode.run, nodes))
+    """One thread turns them all, which leaves the cores to the hub. A tick adds to the waits measured."""
+    with ExitStack() as stack:
+        nodes = [stack.enter_context(closing(SimulatedNode(*each, plan))) for each in numbered_keys]
+        give_up_at_s = plan.start_s + plan.seconds + LONGEST_LAST_WAIT_S
+        while not all(node.is_done for node in nodes) and (now_s := time.monotonic()) < give_up_at_s:
+            for node in nodes:
+                node.tick(now_s)
+            time.sleep(TICK_S)
+    return [node.tally for node in nodes]

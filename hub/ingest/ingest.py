@@ -27,9 +27,12 @@ log = logging.getLogger(__name__)
 
 # After a commit, messages gather for this long. That shares its cost, and gives other writers their turn.
 GATHER_S = 0.05
+LONGEST_DRAIN_S = 0.5
 # In one commit, counted in records. The backlog's share is what it can add to a live result's wait.
 MOST_LIVE_COST = 50_000
 MOST_BACKLOG_COST = 2_000
+# The share shrinks, to one batch at least, while commits take longer than this.
+SLOW_COMMIT_S = 0.15
 PHOTO_THREADS = 4
 MOST_PHOTOS_IN_HAND = 64
 # How soon a new, replaced or revoked key, or a new recipe, takes effect.
@@ -45,6 +48,7 @@ class Ingest:
         )
         self.address = self._listener.address
         self._live, self._backlog, self._photos = Turns(), Turns(), Turns()
+        self._backlog_share: float = MOST_BACKLOG_COST
         # Each photo needs syncs of its own, which verdicts must not wait for.
         self._photo_threads = ThreadPoolExecutor(PHOTO_THREADS, "photos")
         self._photos_in_hand: dict[Future[None], Received[ToHub]] = {}
@@ -61,12 +65,14 @@ class Ingest:
             self._photos_in_hand[
                 self._photo_threads.submit(self._office.photos.store, sha256, received.payload)
             ] = received
-        turn = [*self._live.take(MOST_LIVE_COST, now_s), *self._backlog.take(MOST_BACKLOG_COST, now_s)]
+        turn = [*self._live.take(MOST_LIVE_COST, now_s), *self._backlog.take(self._backlog_share, now_s)]
         self._answer_questions(turn)
         refused_photos = self._collect_photos(turn)
         group = [each for each in turn if isinstance(each.message, Batch | Photo | Status)]
         if group:
             self._commit(group, refused_photos)
+            factor = 0.5 if time.monotonic() - now_s > SLOW_COMMIT_S else 1.5
+            self._backlog_share = min(max(self._backlog_share * factor, MESSAGE_COST), MOST_BACKLOG_COST)
 
     def close(self) -> None:
         self._photo_threads.shutdown(cancel_futures=True)
@@ -75,8 +81,11 @@ class Ingest:
     def _gather(self, timeout_s: float) -> None:
         is_busy = self._live or self._backlog or self._photos or self._photos_in_hand
         until_s = time.monotonic() + (GATHER_S if is_busy else timeout_s)
-        while (left_s := until_s - time.monotonic()) > 0:
-            if (received := self._listener.receive(left_s)) is None:
+        # It then takes all that has come, lest a live result sit out several commits in the socket.
+        while (now_s := time.monotonic()) < until_s + LONGEST_DRAIN_S:
+            if (received := self._listener.receive(until_s - now_s)) is None:
+                if now_s >= until_s:
+                    return
                 continue
             until_s = min(until_s, time.monotonic() + GATHER_S)
             if not self._turns_for(received.message).add(received):
