@@ -18,7 +18,7 @@ from typing import NamedTuple
 import msgspec
 
 from engines.bundle import MANIFEST_NAME, Engine
-from engines.manifest import Look, ScreenerSpec, View
+from engines.manifest import SecondLookSpec
 from engines.models.detector.spec import DetectorSpec
 from hub.store.checks import RefusedError, checked_record, stand_in_for
 from protocol.codec import BadMessageError, Decoder, encode
@@ -48,7 +48,7 @@ MESSAGES = (
 ENGINE = Engine.empty().changed(
     "made up",
     {"a.onnx": b"graph" * 20},
-    screener=ScreenerSpec(Look(128, 0.1, (1, 1), 0.5, View(768, 700, (True, True)), 8)),
+    second_look=SecondLookSpec("ab" * 32),
     detector=DetectorSpec(("hole",)),
 )
 DECODERS = [Decoder[object](kind) for kind in (ToHub, FromHub, Examine)]
