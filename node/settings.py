@@ -20,7 +20,8 @@ class Files(Settings, frozen=True, tag_field="kind", tag="files"):
     path: Path
 
 
-class CameraSettings(Settings, frozen=True):
+# Defaults are left out of its source's id, so that a release which adds a setting does not end open rolls.
+class CameraSettings(Settings, frozen=True, omit_defaults=True):
     mm_per_px: Annotated[float, Meta(ge=0.001, le=100)]
     source: Files | Simulation
     name: Annotated[str, Meta(min_length=1, max_length=64)] = "camera"

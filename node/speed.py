@@ -18,4 +18,4 @@ class Speedometer:
         while len(self._readings) > 2 and self._readings[0][0] < now_s - WINDOW_S:
             self._readings.popleft()
         then_s, then_um = self._readings[0]
-        return round((odometer_um - then_um) / UM_PER_M * 60 / max(now_s - then_s, 1e-3), 1)
+        return round(max(odometer_um - then_um, 0) / UM_PER_M * 60 / max(now_s - then_s, 1e-3), 1)

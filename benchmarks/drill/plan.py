@@ -20,6 +20,9 @@ FULL_DISK_S = (1.0, 3.0)
 DOWN_S = (0.0, 1.0)
 # A node whose disk is full cannot have saved its results, so its death would rightly cost more.
 AFTER_FULL_DISK_S = 1.5
+# Most deaths are followed by time to start, or too few would strike a process that has anything to lose.
+STARTING_S = 2.5
+SHARE_LEFT_TO_START = 0.85
 
 
 @dataclass(frozen=True)
@@ -68,12 +71,18 @@ def plan(size: Size, seed: int) -> list[Fault]:
     return sorted(faults, key=lambda fault: fault.at_s)
 
 
+def _respite_s(kind: Kind, rng: random.Random) -> float:
+    if kind == "full disk":
+        return AFTER_FULL_DISK_S
+    return STARTING_S if rng.random() < SHARE_LEFT_TO_START else 0
+
+
 def _in_turn(
     machine: str, stoppages: list[tuple[Kind, float]], size: Size, rng: random.Random
 ) -> list[Fault]:
     """One after another, at random moments. Some strike a process that is still starting."""
     rng.shuffle(stoppages)
-    taken_s = [lasts_s + (AFTER_FULL_DISK_S if kind == "full disk" else 0) for kind, lasts_s in stoppages]
+    taken_s = [lasts_s + _respite_s(kind, rng) for kind, lasts_s in stoppages]
     spare_s = sorted(rng.uniform(0, size.seconds - sum(taken_s)) for _ in stoppages)
     return [
         Fault(spare_s[number] + sum(taken_s[:number]), lasts_s, kind, machine)

@@ -8,9 +8,11 @@ import cv2
 import psutil
 import pytest
 from msgspec.structs import replace
+from sqlalchemy import select
 
 from engines.vision.cascade import FirstStage
 from hub.lines import line_states
+from hub.store.tables.lines import NodeRow
 from node.recipes import last_wanted
 from node.settings import KEY_FILE, CameraSettings, Files
 from node.sources.simulated import Simulation
@@ -39,6 +41,7 @@ class Tampered(Mill):
     """Each process named in `faults` runs that Python first, the first time that it starts."""
 
     faults = None
+    timeout_s = 20
 
     def spawn(self, name, *arguments):
         if name not in (self.faults or {}):
@@ -222,7 +225,6 @@ Recorder.add = lambda self, *rest: hang(self.flush()) if self.frames == 12 else 
 
 
 def test_a_node_reinstalled_with_a_clock_in_1970_does_not_write_over_its_old_roll(mill, line):
-    mill.timeout_s = 20
     for frames in (6, 3):
         mill.faults = {"loom": "time.time = lambda: 60.0"}
         mill.start_node(with_source(line, replace(SIMULATION, frames_per_roll=frames, rolls=1)))
@@ -233,6 +235,25 @@ def test_a_node_reinstalled_with_a_clock_in_1970_does_not_write_over_its_old_rol
     first, second = stored(mill)
     assert [(roll.length_um, roll.uninspected) for roll in (first, second)] == [(384_000, ()), (192_000, ())]
     assert second.started.epoch > first.started.epoch
+
+
+def test_the_hub_hears_of_the_device_of_heat_and_of_a_lost_worker(mill, line):
+    mill.faults = {
+        "loom": "import node.heat\nnode.heat.HeatWatch.look = lambda it: setattr(it, 'alarm', 'hot')"
+    }
+    mill.children["worker"].kill()
+    mill.start_node(with_source(line, ENDLESS))
+
+    def heard():
+        with mill.office() as office, office.database.reading() as session:
+            return session.execute(
+                select(NodeRow.device, NodeRow.alarms).where(NodeRow.device.is_not(None))
+            ).first()
+
+    node = eventually(heard)
+    assert node.device.startswith("cpu")
+    assert node.alarms[0] == "hot"
+    assert mill.addresses["worker"] in node.alarms[1]
 
 
 def test_a_silenced_node_is_shown_as_silent_and_comes_back(mill, line):
