@@ -1,5 +1,6 @@
 """The settings files of a node and a worker: hardware and addresses. Recipes come from the hub."""
 
+import re
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Annotated
@@ -30,8 +31,13 @@ class CameraSettings(Settings, frozen=True, omit_defaults=True):
 
 
 class Peer(Settings, frozen=True):
-    address: Annotated[str, Meta(pattern=r"^tcp://[^\s/@]+:\d{1,5}$")]
+    address: str
     public_key: PublicKey
+
+    def __post_init__(self) -> None:
+        # The address is not quoted, and may hold no password, since it goes into logs.
+        if not re.fullmatch(r"tcp://[^\s/@]+:\d{1,5}", self.address):
+            raise ValueError("Write the address as tcp://HOST:PORT")
 
 
 class MachineSettings(Settings, frozen=True, kw_only=True, omit_defaults=True):

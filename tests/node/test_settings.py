@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+from node.settings import WorkerSettings
+from protocol.config import load_config
+from protocol.errors import InputError
 from protocol.keys import KeyPair
 from rollsight.cli import app
 
@@ -19,3 +22,12 @@ def test_the_manuals_settings_load_and_give_a_key(tmp_path, monkeypatch, service
     assert (
         result.output.strip() == KeyPair.load_or_create(tmp_path / f"{service}-state" / "secret.key").public
     )
+
+
+@pytest.mark.parametrize("address", ["hub:5560", "tcp://hub", "tcp://ada:s3cret@hub:5560"])
+def test_a_bad_address_is_refused_without_being_quoted(tmp_path, address):
+    settings = f'state = "s"\nengines = "e"\n[hub]\naddress = "{address}"\npublic_key = "{"ab" * 32}"'
+    (tmp_path / "a.toml").write_text(settings)
+    with pytest.raises(InputError, match=r"as tcp://HOST:PORT - at `hub`") as refusal:
+        load_config(tmp_path / "a.toml", WorkerSettings)
+    assert address not in str(refusal.value)
