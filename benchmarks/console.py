@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
 
@@ -92,6 +93,8 @@ def addresses(client: httpx.Client) -> Iterator[str]:
     yield from (f"/rolls?{search}" for search in SEARCHES)
     yield f"/api/rolls/{LONG_ROLL_ID}/flaws?limit=500"
     yield "/api/rolls?limit=500"
+    yield f"/trends?first={date.today() - timedelta(days=365)}"
+    yield f"/rolls/{LONG_ROLL_ID}/cut-plan?most_joins=10"
 
 
 def timed(name: str, ask: Callable[[], httpx.Response]) -> float | None:

@@ -1,10 +1,10 @@
 """A roll's details, and which of its inspections grades it."""
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping
+from typing import Any
 
-from sqlalchemy import select
-from sqlalchemy.orm import Session
+from sqlalchemy import Row, Select, select
+from sqlalchemy.orm import QueryableAttribute, Session
 
 from hub.changes import Who, record_change
 from hub.names import checked_name
@@ -43,10 +43,14 @@ def choose_profile(session: Session, who: Who, roll: RollRow, profile: ProfileRo
 
 
 def grading_inspections(session: Session, numbers: Collection[str | None]) -> dict[str, int]:
-    """The id for each number: its latest signed inspection, or its latest while none is signed."""
-    query = select(RollRow.number, RollRow.signed_at, RollRow.started_at, RollRow.id)
-    ranks = defaultdict(list)
-    for number, signed_at, started_at, roll_id in session.execute(query.where(RollRow.number.in_(numbers))):
-        if number:
-            ranks[number].append((signed_at is not None, started_at, roll_id))
-    return {number: max(own)[-1] for number, own in ranks.items()}
+    """The id of the inspection that grades each of these rolls."""
+    return {number: row.id for number, row in grading_rows(session, numbers).items()}
+
+
+def grading_rows(
+    session: Session, numbers: Collection[str | None] | Select[Any], *more: QueryableAttribute[Any]
+) -> dict[str, Row[Any]]:
+    """For each number, its latest signed inspection, or its latest while none is signed."""
+    query = select(RollRow.number, RollRow.id, RollRow.signed_at, *more).where(RollRow.number.in_(numbers))
+    best_last = query.order_by(RollRow.signed_at.is_not(None), RollRow.started_at, RollRow.id)
+    return {row[0]: row for row in session.execute(best_last).all() if row[0]}

@@ -3,14 +3,15 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import Select, delete, select, update
 from sqlalchemy.orm import Session
 
 from hub.changes import Who, record_change
 from hub.names import checked_name
 from hub.review.codes import with_the_mills_holes
-from hub.review.inspections import grading_inspections
+from hub.review.inspections import grading_inspections, grading_rows
 from hub.store.rolls import mark_stale
 from hub.store.tables.grading import ProfileRow, ShipmentRow, ShippedRollRow
 from hub.store.tables.rolls import RollRow
@@ -57,16 +58,13 @@ class Shipment:
 
 
 def shipment_of(session: Session, row: ShipmentRow) -> Shipment:
-    numbers = sorted(session.scalars(select(ShippedRollRow.number).filter_by(shipment_id=row.id)))
-    grading = grading_inspections(session, numbers)
-    columns = select(RollRow.id, RollRow.signed_at, RollRow.stale_since, RollRow.shipment_grade)
-    figures = {each.id: each for each in session.execute(columns.where(RollRow.id.in_(grading.values())))}
+    grading = grading_rows(session, _numbers_in(row), RollRow.stale_since, RollRow.shipment_grade)
     rolls = []
-    for number in numbers:
+    for number in sorted(session.scalars(_numbers_in(row)).all()):
         if number not in grading:
             rolls.append(Shipped(number, None, False, _ungraded("no inspection has this number any more")))
             continue
-        roll_id, signed_at, stale_since, grade = figures[grading[number]]
+        _, roll_id, signed_at, stale_since, grade = grading[number]
         if grade is None or (signed_at is None and stale_since is not None):
             grade = _ungraded("it is being graded")
         rolls.append(Shipped(number, roll_id, signed_at is not None, grade))
@@ -87,7 +85,7 @@ def save_shipment(
         raise InputError(f"There is already a shipment called {name!r}.")
     rules = with_the_mills_holes(session, profile.rules if profile else Profile())
     if row and row.profile != rules:
-        _regrade(session, session.scalars(select(ShippedRollRow.number).filter_by(shipment_id=row.id)).all())
+        _regrade(session, session.scalars(_numbers_in(row)).all())
     row = row or ShipmentRow(created_at=time.time())
     row.name, row.buyer = name, checked_name(buyer, "a buyer") if buyer.strip() else ""
     row.profile, row.profile_name = rules, profile.name if profile else None
@@ -99,7 +97,7 @@ def save_shipment(
 
 def add_rolls(session: Session, who: Who, row: ShipmentRow, numbers: Sequence[str]) -> None:
     """Adds all of them or none. A roll can be in only one shipment."""
-    held = set(session.scalars(select(ShippedRollRow.number).filter_by(shipment_id=row.id)))
+    held = set(session.scalars(_numbers_in(row)))
     new = sorted({number.strip() for number in numbers} - held - {""})
     if len(held) + len(new) > MOST_ROLLS:
         raise InputError(f"A shipment can have at most {MOST_ROLLS} rolls.")
@@ -126,6 +124,10 @@ def remove_shipment(session: Session, who: Who, row: ShipmentRow) -> None:
     session.execute(delete(ShippedRollRow).filter_by(shipment_id=row.id))
     session.delete(row)
     record_change(session, who, "removed", f"shipment {row.name}")
+
+
+def _numbers_in(row: ShipmentRow) -> Select[Any]:
+    return select(ShippedRollRow.number).filter_by(shipment_id=row.id)
 
 
 def _ungraded(reason: str) -> Grade:

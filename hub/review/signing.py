@@ -8,7 +8,7 @@ from hub.changes import Who, record_change
 from hub.review.view import RollView, view_of
 from hub.store.figures import store_figures
 from hub.store.tables.reviews import SigningRow
-from hub.store.tables.rolls import FindingsRow, RollRow
+from hub.store.tables.rolls import RollRow
 from protocol.errors import InputError
 
 LONGEST_NOTE = 500
@@ -21,7 +21,7 @@ def sign_off(
     refuse_if_signed(roll)
     if roll.is_open:
         raise InputError(f"Roll {roll.number} is still on the line. Sign it off once it has ended.")
-    kept = session.get(FindingsRow, roll.id)
+    kept = roll.kept
     view = view_of(session, roll, may_lag=True)
     if kept is None or view.lags or seen_version not in (None, view.version):
         raise InputError(f"Roll {roll.number} has changed since you saw it. Look at it again, then sign.")

@@ -15,7 +15,7 @@ from hub.store.reviews import reviews_in_force
 from hub.store.rolls import segments_of
 from hub.store.tables.grading import ProfileRow
 from hub.store.tables.reviews import ReviewRow, SigningRow
-from hub.store.tables.rolls import FindingsRow, RollRow
+from hub.store.tables.rolls import RollRow
 from protocol.errors import InputError
 from protocol.records import RollStarted
 from protocol.roll.findings import Findings, Graded, find
@@ -121,7 +121,7 @@ def view_of(session: Session, roll: RollRow, *, may_lag: bool = False) -> RollVi
     """With `may_lag` it is quick even on a long roll that is still running, but may be seconds behind."""
     assert roll.started is not None
     assert roll.started_at is not None
-    kept = session.get(FindingsRow, roll.id)
+    kept = roll.kept
     lags, sign_off = False, None
     if roll.signed_at is not None:
         signings = select(SigningRow).filter_by(roll_id=roll.id).order_by(SigningRow.id.desc())
@@ -148,7 +148,7 @@ def view_of(session: Session, roll: RollRow, *, may_lag: bool = False) -> RollVi
 
 def stamp_of(session: Session, roll: RollRow) -> str:
     """Changes whenever the roll's view does, at a fraction of the cost."""
-    kept = session.get(FindingsRow, roll.id)
+    kept = roll.kept
     results = (kept.digest, kept.revision == roll.revision) if kept else roll.revision
     reviewed = session.scalar(select(func.max(ReviewRow.id)).filter_by(roll_id=roll.id))
     return digest_of((results, reviewed, roll.signed_at, details_of(roll), _rules_of(session, roll)))

@@ -34,22 +34,29 @@ def refresh_stale_figures(database: Database) -> None:
     with database.reading() as session:
         roll_ids = session.scalars(stale.with_only_columns(RollRow.id).limit(ROLLS_PER_ROUND)).all()
     for roll_id in roll_ids:
-        refresh_figures(database, roll_id)
+        try:
+            refresh_figures(database, roll_id)
+        except OperationalError:
+            raise
+        except Exception:
+            # It shows no grade while it is stale. It starts afresh, and behind the others.
+            log.exception("Cannot grade the roll with id %d", roll_id)
+            with database.writing() as session:
+                session.execute(delete(FindingsRow).filter_by(roll_id=roll_id))
+                session.get_one(RollRow, roll_id).stale_since = time.time()
 
 
 def refresh_figures(database: Database, roll_id: int) -> None:
     """Reads the segments, which is the slow part, without holding up any writer."""
     with database.reading() as session:
-        roll, kept = session.get_one(RollRow, roll_id), session.get(FindingsRow, roll_id)
+        roll = session.get_one(RollRow, roll_id)
         revision = roll.revision
-        findings = None if kept and kept.revision == revision else _findings(session, roll)
+        findings = None if roll.kept and roll.kept.revision == revision else _findings(session, roll)
     with database.writing() as session:
         roll = session.get_one(RollRow, roll_id)
-        # Held here, so that the session does not forget it and decode it again.
-        kept = session.get(FindingsRow, roll_id) or FindingsRow(roll_id=roll_id, revision=-1)
+        kept = roll.kept = roll.kept or FindingsRow(revision=-1)
         if findings and kept.revision < revision:
             kept.revision, kept.digest, kept.findings = revision, digest_of(findings), findings
-            session.add(kept)
         store_figures(session, roll)
         # A record that came while we worked leaves the roll stale, at the back of the queue.
         roll.stale_since = None if kept.revision == roll.revision else time.time()

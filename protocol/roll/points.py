@@ -50,11 +50,17 @@ def award_points(defects: Sequence[Defect], roll_um: int, profile: Profile) -> t
             scored_by_unit[unit] += share
             points += share
 
-        notes = [f"runs through {len(units)} {scale.long_unit}"] if running else []
-        if points < by_size * len(units):
-            notes.append(f"capped at {MOST_POINTS} per {scale.long_unit}")
-        awards[index] = Award(points, ", ".join(notes))
+        is_capped = points < by_size * len(units)
+        awards[index] = _award(points, len(units) if running else 0, is_capped, scale.long_unit)
     return tuple(awards[index] for index in range(len(defects)))
+
+
+@lru_cache(maxsize=1024)
+def _award(points: int, units_run: int, is_capped: bool, unit: str) -> Award:
+    notes = [f"runs through {units_run} {unit}"] if units_run else []
+    if is_capped:
+        notes.append(f"capped at {MOST_POINTS} per {unit}")
+    return Award(points, ", ".join(notes))
 
 
 def points_by_unit(

@@ -1,6 +1,7 @@
 """Which unreviewed flaws could change a roll's verdict, so that people look at those first."""
 
 from collections.abc import Sequence
+from heapq import nlargest
 
 from protocol.records import UNCLASSIFIED
 from protocol.roll.grading import grade_roll
@@ -8,6 +9,9 @@ from protocol.roll.points import is_running, points_by_size
 from protocol.roll.profile import length_um
 from protocol.roll.review import Flaw
 from protocol.roll.summary import RollSummary
+
+# Nearly all rejected regions are clean cloth. If each counted as a doubt, every roll would be in doubt.
+MOST_MISSED = 3
 
 
 def decisive_flaws(flaws: Sequence[Flaw], summary: RollSummary) -> list[Flaw]:
@@ -47,11 +51,10 @@ def _could_fail(flaws: Sequence[Flaw], summary: RollSummary, spare_points: int) 
         now = points_by_size(flaw.extent_um, summary.profile, is_hole=False) if flaw.stands else 0
         return max(0, points_by_size(flaw.extent_um, summary.profile, is_hole=True) - now)
 
-    gains = [
-        (most_gain(flaw), flaw)
-        for flaw in flaws
-        if flaw.status == "unreviewed" and (flaw.origin == "rejected" or flaw.flaw_class == UNCLASSIFIED)
-    ]
+    unreviewed = [flaw for flaw in flaws if flaw.status == "unreviewed"]
+    rejected = nlargest(MOST_MISSED, (flaw for flaw in unreviewed if not flaw.stands), key=lambda f: f.score)
+    unnamed = [flaw for flaw in unreviewed if flaw.stands and flaw.flaw_class == UNCLASSIFIED]
+    gains = [(most_gain(flaw), flaw) for flaw in (*unnamed, *rejected)]
     if sum(gain for gain, _ in gains) <= spare_points:
         return []
     return [flaw for gain, flaw in sorted(gains, key=lambda row: (-row[0], -row[1].score)) if gain]

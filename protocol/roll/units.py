@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
+from functools import cached_property
 
 from protocol.errors import InputError
 from protocol.geometry import UM_PER_M, UM_PER_MM
@@ -31,11 +32,11 @@ class Scale:
     point_limits_um: tuple[int, int, int]
     small_hole_um: int
 
-    @property
+    @cached_property
     def long_um(self) -> int:
         return UM_PER[self.long_unit]
 
-    @property
+    @cached_property
     def short_um(self) -> int:
         return UM_PER[self.short_unit]
 

@@ -20,7 +20,9 @@ class Api:
         self.client = client
 
     def __call__(self, path, body=None, method=None):
-        response = self.client.request(method or ("GET" if body is None else "POST"), f"/api/{path}", json=body)
+        response = self.client.request(
+            method or ("GET" if body is None else "POST"), f"/api/{path}", json=body
+        )
         assert response.is_success, response.text
         return response.json() if response.content else None
 

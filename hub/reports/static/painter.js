@@ -234,16 +234,16 @@ class Painter {
     this.label(high, plot.left - 10, top + 6, "right");
     this.label(title, plot.left - 10, top + CHART_PX / 2, "right", INK);
     this.label(low, plot.left - 10, top + CHART_PX - 6, "right");
-    if (lines) lines.forEach((rows, index) => this.paintLine(rows, range, top, COLOURS[(index + 5) % COLOURS.length]));
+    if (lines) for (const rows of lines) this.paintLine(rows, range, top);
     else this.paintPoints(top);
     for (const stretch of this.inView(this.roll.uninspected)) this.hatch(pen, stretch, this.view, top, CHART_PX);
   }
 
-  paintLine(rows, [low, high], top, colour) {
+  paintLine(rows, [low, high], top) {
     const { pen } = this;
     const corners = this.steps(rows);
     const yOf = ([, value]) => Math.round(top + 2 + (1 - (value - low) / (high - low)) * (CHART_PX - 6));
-    pen.fillStyle = colour;
+    pen.fillStyle = INDIGO;
     for (let index = 0; index < corners.length; index += 2) {
       const [x, y, next] = [Math.round(corners[index][0]), yOf(corners[index][1]), corners[index + 2]];
       const end = Math.round(corners[index + 1][0]);

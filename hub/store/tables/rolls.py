@@ -73,6 +73,8 @@ class RollRow(Table):
     shipment_grade: Mapped[Grade | None] = mapped_column(Packed(Grade))
 
     line: Mapped[LineRow] = relationship(lazy="joined")
+    # None until the figures job has first seen it.
+    kept: Mapped["FindingsRow | None"] = relationship()
 
     @property
     def is_open(self) -> bool:

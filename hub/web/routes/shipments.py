@@ -24,7 +24,7 @@ from protocol.roll.units import IMPERIAL, METRIC
 router = APIRouter(dependencies=[needs(Role.VIEWER)])
 
 # Each is graded from its rolls as it is listed.
-MOST_PER_PAGE = 20
+MOST_PER_PAGE = 10
 
 
 class NewShipment(shapes.Body):
@@ -146,7 +146,7 @@ def remove_roll_form(
 
 @router.get("/api/shipments", tags=["Shipments"])
 def list_shipments(newest: Newest) -> Paged[Shipment]:
-    """Newest first, and at most 20 to a page."""
+    """Newest first, and at most 10 to a page."""
     return Paged(items=[Shipment.of(each) for each in newest.items], next=newest.next)
 
 

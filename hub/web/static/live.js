@@ -19,13 +19,16 @@ function patch(shown, fresh) {
 }
 
 async function refresh() {
+  // Nothing changes behind a form that is being filled in: a signer signs what the page showed.
+  const isHeld = () => document.querySelector("dialog[open] form[method=post]");
+  if (isHeld()) return;
   const headers = { "Rollsight-Shown": document.body.dataset.version };
   const response = await fetch(location.href, { headers, signal: AbortSignal.timeout(GIVE_UP_MS) });
   if (response.status === 401) return location.reload();
   if (!response.ok) throw new Error(response.statusText);
-  // Nothing changes behind a form that is being filled in: a signer signs what the page showed.
-  if (response.status === 204 || document.querySelector("dialog[open] form[method=post]")) return;
+  if (response.status === 204) return;
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
+  if (isHeld()) return;
   for (const shown of document.querySelectorAll("[data-live]")) patch(shown, fresh.getElementById(shown.id));
   document.body.dataset.version = fresh.body.dataset.version;
   document.dispatchEvent(new Event("refreshed"));

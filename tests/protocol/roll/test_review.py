@@ -42,7 +42,9 @@ def test_dismissing_the_start_of_a_flaw_does_not_hide_what_follows():
 )
 def test_reviews_apply_in_order(actions, status):
     [flaw] = flaws_in(segment(0, 10, sighting(1)))
-    assert apply_reviews([flaw], [Review(action, flaw.sighting_ids) for action in actions])[0].status == status
+    assert (
+        apply_reviews([flaw], [Review(action, flaw.sighting_ids) for action in actions])[0].status == status
+    )
 
 
 def test_the_strongest_rejected_regions_are_offered_unless_they_lie_on_a_defect():
@@ -112,7 +114,9 @@ def listed(along_m, across_mm=None, name="Oil Spot"):
         pytest.param([], ["only_found", "only_found"], id="an-empty-list"),
         # Giving the first its nearest would leave the second with none.
         pytest.param([listed(1.3), listed(1.8)], ["agreed", "agreed"], id="as-many-pairs-as-can-be"),
-        pytest.param([listed(1, name="hole"), listed(5)], ["differs", "only_found", "only_listed"], id="class"),
+        pytest.param(
+            [listed(1, name="hole"), listed(5)], ["differs", "only_found", "only_listed"], id="class"
+        ),
         pytest.param([listed(1, 800)], ["only_found", "agreed"], id="across-from-the-cloths-edge"),
     ],
 )
