@@ -1,5 +1,6 @@
 """The running hub: the ingest process, the console and the chores, and the watch over them."""
 
+import gc
 import logging
 import threading
 from collections.abc import Callable
@@ -38,12 +39,20 @@ def run_hub(settings: HubSettings, stop: threading.Event, on_ready: Callable[[st
                 closing(IngestProcess(settings)) as ingest,
                 closing(Chores(chores_of(office), chore_watch, stop)),
             ):
+                _collect_garbage_less_often()
                 _say_if_empty(office)
                 on_ready(console.url, ingest.address)
                 watchdog.ready()
                 _supervise(settings, ingest, console, stop)
             # Ports that the system picked stay the same after a restore.
             settings = replace(settings, nodes_address=ingest.address, console_port=console.port)
+
+
+def _collect_garbage_less_often() -> None:
+    """Reading a long roll makes tens of thousands of objects, and each full collection would walk all that
+    the hub has imported."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def _say_if_empty(office: Office) -> None:
