@@ -6,16 +6,8 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from hub.papers.paper import Paper
+from hub.web.shapes import Grade
 from protocol.geometry import UM_PER_M, UM_PER_MM
-from protocol.roll.grading import Grade, Verdict, grade_json
-
-
-class GradeDocument(BaseModel):
-    points: int
-    per_100_yd2: float | None
-    per_100_m2: float | None
-    verdict: Verdict
-    reasons: list[str]
 
 
 class StretchDocument(BaseModel):
@@ -43,20 +35,17 @@ class RollHeading(BaseModel):
     started_at: datetime
     simulated: bool
     status: Literal["provisional", "signed"]
+    superseded: bool = Field(description="Another inspection with this number grades the roll.")
     signed_by: str | None
     signed_at: datetime | None
     length_m: float
     width_mm: float | None
-    grade: GradeDocument
+    grade: Grade
     uninspected: list[StretchDocument]
 
 
 class RollDocument(RollHeading):
     defects: list[DefectDocument]
-
-
-def grade_document(grade: Grade) -> GradeDocument:
-    return GradeDocument(**grade_json(grade), reasons=list(grade.reasons))
 
 
 def roll_heading(paper: Paper) -> RollHeading:
@@ -68,11 +57,12 @@ def roll_heading(paper: Paper) -> RollHeading:
         started_at=paper.started_at,
         simulated=summary.started.simulated,
         status="signed" if signature else "provisional",
+        superseded=paper.is_superseded,
         signed_by=signature.name if signature else None,
         signed_at=signature.at if signature else None,
         length_m=summary.length_um / UM_PER_M,
         width_mm=grade.width_um / UM_PER_MM if grade.width_um else None,
-        grade=grade_document(grade),
+        grade=Grade.of(grade),
         uninspected=[
             StretchDocument(from_m=s.from_um / UM_PER_M, to_m=s.to_um / UM_PER_M, reason=s.description)
             for s in summary.uninspected

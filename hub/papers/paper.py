@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from msgspec.structs import asdict
+from sqlalchemy.orm import Session
 
 from hub.reports.text import sentence
+from hub.review.inspections import grading_inspections
 from hub.review.view import RollView
 from protocol.roll.summary import RollSummary
 from protocol.roll.units import Scale
@@ -24,6 +26,7 @@ class Signature:
 @dataclass(frozen=True)
 class Paper:
     roll_id: int
+    number: str
     started_at: datetime
     summary: RollSummary
     # By their printed names, such as `Article` and `Loom`.
@@ -32,10 +35,8 @@ class Paper:
     # The units to show. The roll is always graded in those of its profile.
     scale: Scale
     made_at: datetime
-
-    @property
-    def number(self) -> str:
-        return self.summary.started.number
+    # Another inspection of the same roll grades it.
+    is_superseded: bool = False
 
     @property
     def standing(self) -> str:
@@ -47,6 +48,8 @@ class Paper:
     def cautions(self) -> list[str]:
         summary = self.summary
         cautions = [sentence(reason) for reason in summary.grade.reasons]
+        if self.is_superseded:
+            cautions.append("Superseded: another inspection of this roll gives its grade.")
         if summary.started.simulated:
             cautions.append("This roll is simulated. It did not run on a real machine.")
         if self.signature and self.signature.is_overtaken:
@@ -70,13 +73,14 @@ class Paper:
         }
 
 
-def paper_of(view: RollView, scale: Scale | None = None) -> Paper:
+def paper_of(session: Session, view: RollView, scale: Scale | None = None) -> Paper:
     """In the units of the roll's profile, unless others are given."""
     known = {name.capitalize(): value for name, value in asdict(view.details).items() if name != "number"}
     known |= {"Line": view.line, "Profile": view.graded.profile_name}
-    sign_off = view.sign_off
+    sign_off, number = view.sign_off, view.details.number
     return Paper(
         roll_id=view.id,
+        number=number,
         started_at=local_time(view.started_at),
         summary=view.summary,
         details={name: value for name, value in known.items() if value},
@@ -85,6 +89,7 @@ def paper_of(view: RollView, scale: Scale | None = None) -> Paper:
         else None,
         scale=scale or view.summary.scale,
         made_at=local_time(time.time()),
+        is_superseded=grading_inspections(session, [number]).get(number, view.id) != view.id,
     )
 
 

@@ -42,7 +42,11 @@ def announce_roll(session: Session, roll: RollRow, view: RollView) -> None:
     sequence = last.sequence + 1 if last else 1
     session.merge(AnnouncedRow(roll_id=roll.id, sequence=sequence, verdict=verdict, is_signed=is_signed))
     _queue(
-        session, session.scalars(select(WebhookRow)).all(), event_type, sequence, roll_heading(paper_of(view))
+        session,
+        session.scalars(select(WebhookRow)).all(),
+        event_type,
+        sequence,
+        roll_heading(paper_of(session, view)),
     )
 
 

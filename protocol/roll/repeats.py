@@ -47,7 +47,8 @@ class Repeat:
 
 
 def roller_diameter_um(pitch_um: int) -> int:
-    return round(pitch_um / math.pi)
+    """To the millimetre, since cloth stretches and slips."""
+    return round(pitch_um / math.pi / UM_PER_MM) * UM_PER_MM
 
 
 def find_repeats(defects: Sequence[Defect], width_um: int) -> list[Repeat]:

@@ -40,7 +40,7 @@ def text_of(pdf):
 
 def paper(summary=None, **details):
     now = datetime.now().astimezone()
-    return Paper(1, now, summary or roll(9, segment(0, 9)), details, None, METRIC, now)
+    return Paper(1, "R-1", now, summary or roll(9, segment(0, 9)), details, None, METRIC, now)
 
 
 def cells_of(xlsx):
@@ -114,8 +114,10 @@ def test_a_character_with_no_font_is_printed_as_its_code(monkeypatch, request, c
 
 @needs_poppler
 def test_a_crowded_label_is_one_page_that_loses_nothing():
-    summary = roll(40, *(segment(at, at + 1) for at in range(0, 40, 2)), number="N" * 100)
-    pdf = label_pdf(paper(summary, Article="W" * 100, Lot="long words " * 9), "R-1")
+    summary = roll(40, *(segment(at, at + 1) for at in range(0, 40, 2)))
+    pdf = label_pdf(
+        replace(paper(summary, Article="W" * 100, Lot="long words " * 9), number="8" * 100), "R-1"
+    )
     assert b"Pages:           1\n" in poppler(pdf, "pdfinfo", "-")
     assert (text_of(pdf).count("W"), "16 more in the report" in text_of(pdf)) == (100, True)
 
@@ -160,6 +162,16 @@ def test_spreadsheets_grade_the_same_when_read_back(office, client, name):
         ("oil spot", 1),
         ("oil spot", 12),
     ]
+
+
+@on_sqlite
+def test_papers_bear_a_corrected_number_and_say_when_they_are_superseded(office, client):
+    first, second = add_roll(office), add_roll(office, number="mistyped")
+    client.post(f"/rolls/{second}/details", data={"number": "R-1", "article": "Twill"})
+    sign_off(office, second)
+    documents = [client.get(f"/api/rolls/{each}/roll.json").json() for each in (first, second)]
+    assert [(each["number"], each["superseded"]) for each in documents] == [("R-1", True), ("R-1", False)]
+    assert "Superseded" in client.get(f"/api/rolls/{first}/defects.csv").text
 
 
 @on_sqlite

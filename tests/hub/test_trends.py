@@ -56,6 +56,23 @@ def test_flaws_by_day_class_article_line_loom_and_shift(mill, client):
     assert client.get("/api/repeats", params={"only": "loom", "name": "L2"}).json()["items"] == []
 
 
+def test_trends_and_repeats_follow_reviews(mill, client):
+    def review(action, flaw_ids):
+        assert client.post("/api/rolls/1/reviews", json={"action": action, "flaws": flaw_ids}).is_success
+
+    [repeat] = client.get("/api/rolls/1/repeats").json()
+    before = trends(client, "class")
+    review("dismiss", repeat["flaw_ids"])
+    assert trends(client, "class") == {"hole": (2, 435, 2)}
+    assert client.get("/api/repeats").json()["items"] == []
+    client.post("/api/rolls/1/undo", json={})
+    review("mend", repeat["flaw_ids"])
+    assert trends(client, "class") == before
+    assert [row["points"] for row in client.get("/api/trends?by=class").json()["items"]] == [4, 0]
+    client.post("/rolls/1/details", data={"number": "A", "article": "Twill", "loom": "L2"})
+    assert trends(client, "loom") == {"": (1, 135, 0), "L2": (2, 300, 8)}
+
+
 @pytest.mark.parametrize("backend", ["sqlite"])
 def test_a_day_with_nothing_inspected_has_no_rate(client):
     assert {row["flaws_per_100_m2"] for row in client.get("/api/trends").json()["items"]} == {None}
@@ -94,4 +111,6 @@ def test_from_the_trend_to_the_roller_in_a_browser(mill, console, page):
     page.locator("#by-loom").get_by_role("link", name="L1").click()
     expect(page.locator(".headline dd").first).to_have_text("4.00")
     page.locator("#repeats").get_by_role("link", name="A", exact=True).click()
-    expect(page.get_by_role("heading", name="Every 628 mm: a roller 199.9 mm in diameter")).to_be_visible()
+    expect(
+        page.get_by_role("heading", name="Every 628 mm: a roller about 200 mm in diameter")
+    ).to_be_visible()

@@ -1,18 +1,18 @@
 """A roll's cut plan."""
 
 from collections import defaultdict
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from hub.papers.documents import GradeDocument, grade_document
-from hub.papers.paper import paper_of
 from hub.reports.axes import round_step, ticks_along
-from hub.review.view import view_of
+from hub.review.view import RollView, view_of
 from hub.roles import Role
 from hub.web.access import needs
-from hub.web.pages import Reading, Roll, Units, page
+from hub.web.pages import Reading, Roll, Units
+from hub.web.roll_frame import roll_page
+from hub.web.shapes import Grade
 from protocol.errors import InputError
 from protocol.geometry import UM_PER_M
 from protocol.roll.cut_plan import MOST_JOINS, MOST_UNITS, plan_cuts
@@ -43,13 +43,13 @@ class RollCutPlan(BaseModel):
     provisional: bool = Field(description="The roll is not signed off, so the plan may change.")
     first_grade_m: float
     joins: int
-    grade: GradeDocument | None = Field(description="Of the joined roll. Null where nothing can be kept.")
+    grade: Grade | None = Field(description="Of the joined roll. Null where nothing can be kept.")
     why_none: list[str]
     parts: list[PartOfRoll]
 
 
 @router.get("/api/rolls/{roll_id}/cut-plan")
-def cut_plan(
+def get_cut_plan(
     session: Reading,
     roll: Roll,
     least_piece_m: LeastPiece = USUAL_LEAST_PIECE,
@@ -63,7 +63,7 @@ def cut_plan(
         provisional=view.sign_off is None,
         first_grade_m=plan.kept_um / UM_PER_M,
         joins=plan.joins,
-        grade=grade_document(plan.grade) if plan.grade else None,
+        grade=Grade.of(plan.grade) if plan.grade else None,
         why_none=list(plan.why_none),
         parts=[
             PartOfRoll(
@@ -89,19 +89,18 @@ def cut_plan_page(
     most_joins: Joins = USUAL_JOINS,
     measure_from: End = "start",
 ) -> Response:
-    view = view_of(session, roll, may_lag=True)
-    summary = view.summary
-    asked = {"least_piece": least_piece, "most_joins": most_joins, "measure_from": measure_from}
-    shared = {"paper": paper_of(view, units), "asked": asked, "most_joins": MOST_JOINS}
-    try:
-        plan = plan_cuts(summary, round(least_piece * units.long_um), most_joins)
-    except InputError as error:
-        return page(request, "cut_plan.html", 200, plan=None, refusal=str(error), **shared)
-    bar_um, bars = _points_along(summary, measure_from == "end")
-    drawn = {"bar_um": bar_um, "bars": bars, "ticks": ticks_along(summary.length_um, units)}
-    return page(
-        request, "cut_plan.html", 200, plan=plan, parts=plan.parts_from(measure_from), **shared, **drawn
-    )
+    def values_of(view: RollView) -> dict[str, Any]:
+        asked = {"least_piece": least_piece, "most_joins": most_joins, "measure_from": measure_from}
+        form = {"asked": asked, "most_joins": MOST_JOINS}
+        try:
+            plan = plan_cuts(view.summary, round(least_piece * units.long_um), most_joins)
+        except InputError as error:
+            return form | {"plan": None, "refusal": str(error)}
+        bar_um, bars = _points_along(view.summary, measure_from == "end")
+        picture = {"bar_um": bar_um, "bars": bars, "ticks": ticks_along(view.summary.length_um, units)}
+        return form | picture | {"plan": plan, "parts_of_roll": plan.parts_from(measure_from)}
+
+    return roll_page(request, session, roll, "cut_plan.html", values_of)
 
 
 def _points_along(summary: RollSummary, from_end: bool) -> tuple[int, list[tuple[float, float, float]]]:

@@ -16,7 +16,8 @@ from hub.reports.folder import report_html
 from hub.review.view import view_of
 from hub.roles import Role
 from hub.web.access import needs
-from hub.web.pages import Reading, Roll, TheOffice, page
+from hub.web.pages import Reading, Roll, TheOffice
+from hub.web.roll_frame import roll_page
 from protocol.roll.units import SCALES
 
 router = APIRouter(dependencies=[needs(Role.VIEWER)], tags=["Papers"])
@@ -34,7 +35,7 @@ def _paper(
         Literal["metric", "imperial"] | None, Query(description="Left out, those of the roll's profile.")
     ] = None,
 ) -> Paper:
-    return paper_of(view_of(session, roll), SCALES[units] if units else None)
+    return paper_of(session, view_of(session, roll), SCALES[units] if units else None)
 
 
 ThePaper = Annotated[Paper, Depends(_paper)]
@@ -63,18 +64,18 @@ def _saved_as(number: str, suffix: str, disposition: str = "attachment") -> dict
 
 @router.get("/rolls/{roll_id}/papers")
 def papers_page(request: Request, session: Reading, roll: Roll) -> Response:
-    return page(request, "papers.html", paper=paper_of(view_of(session, roll, may_lag=True)))
+    return roll_page(request, session, roll, "papers.html")
 
 
 @_file("report.pdf", "application/pdf")
-def report(office: TheOffice, paper: ThePaper, page_size: PageSize = "a4") -> Response:
+def report_as_pdf(office: TheOffice, paper: ThePaper, page_size: PageSize = "a4") -> Response:
     """The report for the buyer, as PDF/A: grade, map, photos and every point."""
     pdf = report_pdf(paper, office.photos.read, page_size)
     return Response(pdf, media_type="application/pdf", headers=_saved_as(paper.number, ".pdf", "inline"))
 
 
 @_file("label.pdf", "application/pdf")
-def label(request: Request, paper: ThePaper, code: Literal["link", "number"] = "link") -> Response:
+def label_as_pdf(request: Request, paper: ThePaper, code: Literal["link", "number"] = "link") -> Response:
     """A label of 100 by 75 mm. Its QR code holds a link to the roll's page, or the roll's number."""
     pdf = label_pdf(paper, paper.number if code == "number" else f"{request.base_url}rolls/{paper.roll_id}")
     return Response(
@@ -83,28 +84,28 @@ def label(request: Request, paper: ThePaper, code: Literal["link", "number"] = "
 
 
 @_file("defects.csv", "text/csv")
-def csv_file(paper: ThePaper) -> Response:
+def defects_as_csv(paper: ThePaper) -> Response:
     """A row for each defect and each uninspected stretch, and a last one with the grade."""
     return Response(defects_csv(paper), media_type="text/csv", headers=_saved_as(paper.number, ".csv"))
 
 
 @_file("roll.xlsx", XLSX)
-def xlsx_file(paper: ThePaper) -> Response:
+def roll_as_xlsx(paper: ThePaper) -> Response:
     """A workbook with the roll's details and grade on one sheet, and its defects on another."""
     return Response(roll_xlsx(paper), media_type=XLSX, headers=_saved_as(paper.number, ".xlsx"))
 
 
 @router.get("/rolls/{roll_id}/roll.json")
 @router.get("/api/rolls/{roll_id}/roll.json")
-def json_file(session: Reading, roll: Roll, response: Response) -> RollDocument:
+def roll_as_json(session: Reading, roll: Roll, response: Response) -> RollDocument:
     """The roll, its grade and all its defects, in one document."""
-    paper = paper_of(view_of(session, roll))
+    paper = paper_of(session, view_of(session, roll))
     response.headers.update(_saved_as(paper.number, ".json"))
     return roll_document(paper)
 
 
 @_file("report.html", "text/html")
-def html_file(office: TheOffice, session: Reading, roll: Roll) -> Response:
+def report_as_html(office: TheOffice, session: Reading, roll: Roll) -> Response:
     """The map and the photos as one page, which opens with no hub."""
     view = view_of(session, roll)
     html = report_html(view.summary, f"Roll {roll.number}", office.photos.read, sign_off=view.sign_off)

@@ -5,19 +5,19 @@ from datetime import date
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
-from hub.papers.paper import paper_of
-from hub.reports.axes import ticks_along
-from hub.review.view import view_of
+from hub.review.view import RollView, view_of
 from hub.roles import Role
 from hub.store.paging import page_of
 from hub.store.tables.trends import RepeatRow
 from hub.trends.counting import flaws_made, repeats_on
 from hub.trends.reading import repeats_in
 from hub.web.access import needs
-from hub.web.pages import Paged, Paging, Reading, Roll, Units, page, templates
+from hub.web.pages import Paged, Paging, Reading, Roll, templates
+from hub.web.roll_frame import roll_page
 from hub.web.routes.trends import Selected
 from protocol.geometry import UM_PER_MM
 from protocol.roll.repeats import Repeat, roller_diameter_um
+from protocol.roll.review import Flaw
 
 router = APIRouter(dependencies=[needs(Role.VIEWER)], tags=["Trends"])
 
@@ -25,7 +25,7 @@ templates.globals["roller_diameter_um"] = roller_diameter_um
 
 
 class Pattern(BaseModel):
-    flaw_class: str = Field(serialization_alias="class", description="The commonest among its flaws.")
+    flaw_class: str = Field(description="The commonest among its flaws.")
     across_mm: float = Field(description="From the cloth's left edge.")
     pitch_mm: float | None = Field(description="Null where the flaws share only their place across.")
     roller_diameter_mm: float | None
@@ -73,18 +73,17 @@ def repeats_in_mill(session: Reading, selection: Selected, paging: Paging) -> Pa
 @router.get("/api/rolls/{roll_id}/repeats")
 def repeats_on_roll(session: Reading, roll: Roll) -> list[RepeatOnRoll]:
     """Flaws that come back at a fixed pitch or a fixed place across, also on a roll that is still running."""
-    view = view_of(session, roll)
-    flaws = flaws_made(view)
     return [
-        RepeatOnRoll(**dict(_pattern(repeat)), flaw_ids=[flaws[index].id for index in repeat.members])
-        for repeat in repeats_on(view)
+        RepeatOnRoll(**dict(_pattern(repeat)), flaw_ids=[flaw.id for flaw in flaws])
+        for repeat, flaws in _with_flaws(view_of(session, roll))
     ]
 
 
 @router.get("/rolls/{roll_id}/repeats")
-def repeats_page(request: Request, session: Reading, roll: Roll, units: Units) -> Response:
-    view = view_of(session, roll, may_lag=True)
+def repeats_page(request: Request, session: Reading, roll: Roll) -> Response:
+    return roll_page(request, session, roll, "repeats.html", lambda view: {"repeats": _with_flaws(view)})
+
+
+def _with_flaws(view: RollView) -> list[tuple[Repeat, list[Flaw]]]:
     flaws = flaws_made(view)
-    repeats = [(repeat, [flaws[index] for index in repeat.members]) for repeat in repeats_on(view)]
-    ticks = ticks_along(view.summary.length_um, units)
-    return page(request, "repeats.html", paper=paper_of(view, units), repeats=repeats, ticks=ticks)
+    return [(repeat, [flaws[index] for index in repeat.members]) for repeat in repeats_on(view)]

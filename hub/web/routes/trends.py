@@ -15,6 +15,7 @@ from hub.trends.chart import chart_of
 from hub.trends.reading import Facet, Selection, Total, by_class, by_day, by_facet, repeats_in
 from hub.web.access import QualityManager, needs
 from hub.web.pages import Paged, Paging, Reading, TheOffice, Units, page, see
+from hub.web.shapes import Body
 from protocol.errors import InputError
 from protocol.roll.units import IMPERIAL, METRIC
 
@@ -59,7 +60,7 @@ class Trend(BaseModel):
     points_per_100_yd2: float | None
 
 
-class Shift(BaseModel, from_attributes=True):
+class Shift(Body, from_attributes=True):
     name: str
     starts: str = Field(description="As HH:MM in the hub's time zone. It lasts until the next one starts.")
 
@@ -72,7 +73,7 @@ def _worst_first(session: Session, selection: Selection, by: Breakdown) -> list[
 
 
 @router.get("/api/trends")
-def trends(
+def list_trends(
     session: Reading, selection: Selected, paging: Paging, by: Literal["day", Breakdown] = "day"
 ) -> Paged[Trend]:
     """Flaws on the rolls that were started from `first` to `last`, in order of name. By default, 30 days."""

@@ -13,6 +13,7 @@ from hub.store.paging import page_of
 from hub.store.tables.webhooks import DeliveryRow, WebhookRow
 from hub.web.access import Admin, needs
 from hub.web.pages import Paged, Paging, Reading, RowId, TheOffice, found, page, see
+from hub.web.shapes import Body
 from hub.webhooks import receivers
 from hub.webhooks.events import queue_test
 
@@ -21,12 +22,12 @@ router = APIRouter(dependencies=[needs(Role.ADMIN)], tags=["Webhooks"])
 PAGE = "/settings/webhooks"
 
 
-class NewWebhook(BaseModel):
+class NewWebhook(Body):
     name: str
     url: str
 
 
-class WebhookChange(BaseModel):
+class WebhookChange(Body):
     url: str
     renew_secret: bool = False
 
@@ -98,7 +99,7 @@ def remove_webhook(office: TheOffice, user: Admin, webhook_id: RowId) -> None:
 
 
 @router.post("/api/webhooks/{webhook_id}/test", status_code=202)
-def send_test(office: TheOffice, webhook_id: RowId) -> Delivery:
+def send_test_event(office: TheOffice, webhook_id: RowId) -> Delivery:
     """Queues a `test` event, which is tried once."""
     with office.database.writing() as session:
         return _delivery(queue_test(session, found(session, WebhookRow, webhook_id, "webhook")))
@@ -115,7 +116,7 @@ def list_deliveries(session: Reading, paging: Paging, undelivered: bool = False)
 
 
 @router.post("/api/deliveries/{delivery_id}/resend", status_code=202)
-def send_again(office: TheOffice, user: Admin, delivery_id: RowId) -> Delivery:
+def resend_delivery(office: TheOffice, user: Admin, delivery_id: RowId) -> Delivery:
     """Queues it again at once, with the same event id and body."""
     with office.database.writing() as session:
         delivery = found(session, DeliveryRow, delivery_id, "delivery")
@@ -151,11 +152,11 @@ def remove_by_form(office: TheOffice, user: Admin, webhook_id: RowId) -> Respons
 
 @router.post(PAGE + "/{webhook_id}/test")
 def send_test_by_form(office: TheOffice, webhook_id: RowId) -> Response:
-    send_test(office, webhook_id)
+    send_test_event(office, webhook_id)
     return see(PAGE)
 
 
 @router.post(PAGE + "/deliveries/{delivery_id}/resend")
 def send_again_by_form(office: TheOffice, user: Admin, delivery_id: RowId) -> Response:
-    send_again(office, user, delivery_id)
+    resend_delivery(office, user, delivery_id)
     return see(PAGE)
