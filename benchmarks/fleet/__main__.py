@@ -27,7 +27,7 @@ from protocol.keys import KeyPair
 MOST_P99_S = 1.0
 # ZeroMQ allows a process 1,023 sockets, and a link takes three.
 NODES_PER_PROCESS = 250
-TIME_TO_CONNECT_S = 12
+LONGEST_START_S = 300
 PAGES = ("/", "/rolls/1")
 LOGIN = {"name": "bench", "password": "only for this benchmark"}
 
@@ -45,11 +45,9 @@ def main() -> None:
         with Office.open(settings) as office:
             keys = _enrol(office, options.nodes)
             with _running_hub(settings) as (hub, console_url, address):
-                start_s = time.monotonic() + TIME_TO_CONNECT_S
                 plan = Plan(
                     address,
                     office.public_key,
-                    start_s,
                     options.seconds,
                     options.segments_per_s,
                     options.backlog,
@@ -99,22 +97,28 @@ def _running_hub(settings: HubSettings) -> Iterator[tuple[psutil.Process, str, s
 def _load(hub: psutil.Process, console_url: str, plan: Plan, keys: list[KeyPair]) -> list[Tally]:
     numbered = list(enumerate(keys))
     shares = [numbered[at : at + NODES_PER_PROCESS] for at in range(0, len(keys), NODES_PER_PROCESS)]
+    context = multiprocessing.get_context("spawn")
     with (
-        ProcessPoolExecutor(len(shares), multiprocessing.get_context("spawn")) as pool,
+        context.Manager() as manager,
+        ProcessPoolExecutor(len(shares), context) as pool,
         httpx.Client(base_url=console_url, trust_env=False, timeout=60) as browser,
     ):
-        playing = [pool.submit(play, share, plan) for share in shares]
+        connected = manager.Barrier(len(shares) + 1, timeout=LONGEST_START_S)
+        playing = [pool.submit(play, share, plan, connected) for share in shares]
         browser.post("/login", data=LOGIN)
-        time.sleep(max(0, plan.start_s - time.monotonic()))
+        connected.wait()
+        start_s = time.monotonic()
         before_s = _cpu_s(hub)
         page_waits_s: dict[str, list[float]] = {page: [] for page in PAGES}
-        time.sleep(2)
+        # The roll exists once its start mark is stored.
+        while browser.get(PAGES[-1]).status_code == 404:
+            time.sleep(0.5)
         while not all(each.done() for each in playing):
             for page, waits_s in page_waits_s.items():
                 waits_s.append(browser.get(page).raise_for_status().elapsed.total_seconds())
                 time.sleep(0.5)
         console_s, ingest_s = _cpu_s(hub) - before_s
-        elapsed_s = time.monotonic() - plan.start_s
+        elapsed_s = time.monotonic() - start_s
         tallies = [tally for each in playing for tally in each.result()]
     for page, waits_s in page_waits_s.items():
         _report(f"Page {page}", waits_s)

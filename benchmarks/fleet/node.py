@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import cache
+from threading import Barrier
 
 import msgspec
 import numpy as np
@@ -35,8 +36,6 @@ JPEG = as_jpeg(np.random.default_rng(0).normal(128, 12, (LEAST_SIDE_PX, LEAST_SI
 class Plan:
     address: str
     hub_key: str
-    # On the monotonic clock, which all processes share.
-    start_s: float
     seconds: float
     segments_per_s: float
     backlog: int
@@ -54,9 +53,9 @@ class Tally:
 
 
 class SimulatedNode:
-    def __init__(self, number: int, keys: KeyPair, plan: Plan) -> None:
-        self._number, self._plan = number, plan
-        self._link = Link[FromHub].connect(plan.address, FromHub, keys, plan.hub_key)
+    def __init__(self, number: int, link: Link[FromHub], plan: Plan) -> None:
+        self._number, self._link, self._plan = number, link, plan
+        self._start_s = time.monotonic()
         self._random = random.Random(number)
         self.tally = Tally()
         self._waiting: list[Entry] = []
@@ -64,24 +63,16 @@ class SimulatedNode:
         self._live: Batch | None = None
         self._backlog: Batch | None = None
         self._backlog_left = plan.backlog
-        self._is_greeted = False
         self._status_due_s = 0.0
         self._due = self._schedule()
         self._next = next(self._due, None)
-
-    def close(self) -> None:
-        self._link.close()
 
     @property
     def is_done(self) -> bool:
         return not (self._next or self._live or self._backlog or self._photo_due_s)
 
     def tick(self, now_s: float) -> None:
-        if not self._is_greeted:
-            self._link.receive(0)
-            self._is_greeted = self._link.send(Hello(("live", "photos", "old")))
-            return
-        if now_s >= self._plan.start_s and self._backlog_left and not self._backlog:
+        if self._backlog_left and not self._backlog:
             self._send_backlog()
         while self._next and self._next[0] <= now_s:
             self._make(*self._next)
@@ -108,7 +99,7 @@ class SimulatedNode:
         rolls = (f"{self._number}-{count}" for count in itertools.count())
         roll = None
         for index in range(round(plan.seconds * plan.segments_per_s)):
-            due_s = plan.start_s + (index + phase) / plan.segments_per_s
+            due_s = self._start_s + (index + phase) / plan.segments_per_s
             has_flaw = (index + ahead) % per_photo == 0
             segment = self._segment(
                 index, _sha256(self._photo(self.tally.photos_made + 1)) if has_flaw else None
@@ -162,7 +153,7 @@ class SimulatedNode:
         if answer.stream == "photos":
             self.tally.photo_waits_s.append(now_s - self._photo_due_s.pop(answer.sequences[0]))
         elif answer.stream == "old":
-            self.tally.caught_up_after_s = now_s - self._plan.start_s
+            self.tally.caught_up_after_s = now_s - self._start_s
             self._send_backlog()
         elif self._live:
             self.tally.record_waits_s += [now_s - entry.written_s for entry in self._live.entries]
@@ -187,11 +178,22 @@ def _sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def play(numbered_keys: list[tuple[int, KeyPair]], plan: Plan) -> list[Tally]:
+def play(numbered_keys: list[tuple[int, KeyPair]], plan: Plan, connected: Barrier) -> list[Tally]:
     """One thread turns them all, which leaves the cores to the hub. A tick adds to the waits measured."""
     with ExitStack() as stack:
-        nodes = [stack.enter_context(closing(SimulatedNode(*each, plan))) for each in numbered_keys]
-        give_up_at_s = plan.start_s + plan.seconds + LONGEST_LAST_WAIT_S
+        links = {
+            number: stack.enter_context(
+                closing(Link[FromHub].connect(plan.address, FromHub, keys, plan.hub_key))
+            )
+            for number, keys in numbered_keys
+        }
+        for link in links.values():
+            while not link.send(Hello(("live", "photos", "old"))):
+                link.receive(TICK_S)
+        _old_entries(plan.backlog)
+        connected.wait()
+        nodes = [SimulatedNode(number, link, plan) for number, link in links.items()]
+        give_up_at_s = time.monotonic() + plan.seconds + LONGEST_LAST_WAIT_S
         while not all(node.is_done for node in nodes) and (now_s := time.monotonic()) < give_up_at_s:
             for node in nodes:
                 node.tick(now_s)
