@@ -57,7 +57,7 @@ def faintest_flaws(scorer: Scorer, frames: Sequence[Scored], threshold: float) -
                 flawed = to_levels(
                     picture - darker_by * cover * (picture + np.float32(contrast - GOOD_LEVEL))
                 )
-                scores = on_common_scale(scorer.raw_scores(flawed, slice(None)), spec.tails)
+                scores = on_common_scale(scorer.raw_scores(flawed), spec.tails)
                 near = cv2.dilate(cover, np.ones((17, 17), np.uint8))[::CELL_PX, ::CELL_PX] > 0
                 found += bool(scores[near].max() > threshold)
             return found >= _FOUND_SHARE * len(patches)

@@ -6,12 +6,14 @@ A score `s` is one that good cloth reaches once in e^s megapixels, whichever mod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from threading import Semaphore
 
 import cv2
 import numpy as np
 
 from engines.arrays import Floats, Image
 from engines.bundle import Engine
+from engines.cores import usable_cores
 from engines.manifest import Tail
 from engines.models.screener.infer import Screener
 from engines.vision import health
@@ -33,6 +35,9 @@ _RAGGED_HANDICAP = 2.0
 _SAME_SIZE_WITHIN = 0.05
 # What a change of shade or colour scores at its limit, which is about the default threshold, and at twice it.
 _SCORE_AT_LIMIT, _SCORE_AT_TWICE_LIMIT = 8.0, 48.0
+# Half of a frame's time is hundreds of short calls. Two threads in those at once mostly wait for each other to
+# hand over the interpreter, so they take turns: while one makes them, the other runs the network.
+_TURNS = Semaphore(max(1, usable_cores() // 2))
 
 
 @dataclass(frozen=True)
@@ -110,20 +115,38 @@ class Scorer:
         """Raises UnfitFrameError where a score would mean nothing."""
         look = self.spec.look
         image = self._at_engine_size(image)
-        cloth = find_cloth(grey_of(image), look.level)
+        grey = grey_of(image)
+        with _TURNS:
+            cloth = self._fit_cloth(grey)
+            grain = look.grain * min(max(cloth.light.grain / look.grain, GRAIN_LEEWAY[0]), GRAIN_LEEWAY[1])
+            contrast = look.levels_per_grain / grain
+            picture = cloth.evened(contrast, look.selvedge_px, self._camera)
+        outputs = score_in_tiles(self._screener, picture, self.spec.reach_px)
+        with _TURNS:
+            raw = with_lines(outputs, self.spec.line_outputs, cloth.body_cells(look.selvedge_px))
+            return Scored(image, cloth, grain, contrast, picture, raw, self._scores(image, cloth, raw))
+
+    def raw_scores(self, picture: Image) -> Floats:
+        """Of an evened picture with no selvedge."""
+        outputs = score_in_tiles(self._screener, picture, self.spec.reach_px)
+        return with_lines(outputs, self.spec.line_outputs, slice(None))
+
+    def _fit_cloth(self, grey: Image) -> Cloth:
+        look = self.spec.look
+        cloth = find_cloth(grey, look.level)
         # Any other pixel size loses some of the weave.
         sharpest = min(self.zoom, 1 / self.zoom) ** 2
         along, across = (sharpness * sharpest for sharpness in look.sharpness)
         health.check_focus(cloth.survey, cloth.edges.inner, (along, across))
-        health.check_view(cloth.survey, cloth.edges, image.shape[1], look.view)
-        health.check_article(cloth.grey, cloth.edges.inner, cloth.light.grain, look)
-        grain = look.grain * min(max(cloth.light.grain / look.grain, GRAIN_LEEWAY[0]), GRAIN_LEEWAY[1])
-        contrast = look.levels_per_grain / grain
-        picture = cloth.evened(contrast, look.selvedge_px, self._camera)
-        raw = self.raw_scores(picture, cloth.body_cells(look.selvedge_px))
-        scores = on_common_scale(raw, self.spec.tails)
+        health.check_view(cloth.survey, cloth.edges, grey.shape[1], look.view)
+        health.check_article(grey, cloth.edges.inner, cloth.light.grain, look)
+        return cloth
+
+    def _scores(self, image: Image, cloth: Cloth, raw: Floats) -> Floats:
+        look = self.spec.look
         if not np.isfinite(raw).all():
             raise health.UnfitFrameError("score not finite")
+        scores = on_common_scale(raw, self.spec.tails)
         for margin_px, handicap in (
             (look.selvedge_px, look.selvedge_handicap),
             (RAGGED_PX, _RAGGED_HANDICAP),
@@ -137,11 +160,7 @@ class Scorer:
                 own = scores[:, left_px // CELL_PX :][: len(departures), : departures.shape[1]]
                 excess = departures[: len(own), : own.shape[1]] / limit - 1
                 np.maximum(own, _SCORE_AT_LIMIT + (_SCORE_AT_TWICE_LIMIT - _SCORE_AT_LIMIT) * excess, out=own)
-        return Scored(image, cloth, grain, contrast, picture, raw, scores)
-
-    def raw_scores(self, picture: Image, body_cells: slice) -> Floats:
-        raw = score_in_tiles(self._screener, picture, self.spec.reach_px)
-        return with_lines(raw, self.spec.line_outputs, body_cells)
+        return scores
 
     def _at_engine_size(self, image: Image) -> Image:
         if self.zoom == 1:
