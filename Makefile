@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-SYSTEM_PACKAGES := chromium fonts-noto-cjk fonts-noto-core gcc poppler-utils postgresql redis-server
+SYSTEM_PACKAGES := chromium fonts-noto-cjk fonts-noto-core gcc libc6-dev poppler-utils postgresql redis-server
 
 .PHONY: demo test lint drill system-packages
 
@@ -33,5 +33,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/test-installed: pyproject.toml | $(BIN)/pip
-	NVIDIA_TENSORRT_DISABLE_INTERNAL_PIP=1 $(BIN)/pip install --editable '.[postgres,train,test]'
+	NVIDIA_TENSORRT_DISABLE_INTERNAL_PIP=1 $(BIN)/pip install --editable '.[deploy,postgres,train,test]'
 	touch $@ .venv/base-installed

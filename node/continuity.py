@@ -3,23 +3,25 @@
 import statistics
 from collections import deque
 from dataclasses import dataclass
+from functools import lru_cache
 
 import cv2
 import numpy as np
 
 from engines.arrays import Array, Image
+from engines.vision.light import halved
 from engines.vision.survey import grey_of
-from node.sources.motion import phases
 
-FROZEN = "frozen picture: the frame repeats the one before it"
+FROZEN = "frozen picture: the frame repeats one just before it"
 
 # Fingerprints are at half size, which leaves most sensor and JPEG noise behind.
 FINGERPRINT_ROWS = 48
 COMPARED_COLUMNS = 128
 # Different stretches of one cloth score near 0, however regular its weave; noisy copies score over this.
 LEAST_REPEAT_LIKENESS = 0.3
-# Unrelated stretches differ by twice their variance.
-PLAINLY_DIFFERENT = 1.3
+# A stalled camera driver may go round its few buffers, rather than repeat the last.
+REMEMBERED_FRAMES = 4
+_WANDER_COLUMNS = 32
 
 # Real edges wander by about 5% of the width between frames.
 MOST_WIDTH_LOSS = 0.1
@@ -41,35 +43,50 @@ def fingerprint(image: Image) -> Array:
     """A band across the middle of the frame, grey and at half size."""
     top_px = max(0, image.shape[0] // 2 - FINGERPRINT_ROWS)
     band = grey_of(image[top_px : top_px + 2 * FINGERPRINT_ROWS])
-    return cv2.resize(band, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return halved(band)
 
 
-def likeness(earlier: Cloth, later: Cloth) -> float:
-    """How well the two agree in the middle of the cloth, from 0 to 1, with every frequency given one vote."""
-    first_column = max(0, (later.left_px + later.right_px) // 4 - COMPARED_COLUMNS // 2)
-    columns = slice(first_column, first_column + COMPARED_COLUMNS)
-    before, after = earlier.fingerprint[:, columns], later.fingerprint[:, columns]
-    if np.array_equal(before, after):
-        return 1.0
-    # Most frames differ from the last by more than their own texture, which is far quicker to tell.
-    if cv2.subtract(before, after, dtype=cv2.CV_32F).var() > PLAINLY_DIFFERENT * after.var():
-        return 0.0
-    window = np.outer(*map(np.hanning, after.shape))
-    votes = phases((before - before.mean()) * window) * phases((after - after.mean()) * window).conj()
+@lru_cache(maxsize=8)
+def _window(rows: int, columns: int) -> Array:
+    return np.outer(np.hanning(rows), np.hanning(columns)).astype(np.float32)
+
+
+def _phases(patch: Array) -> Array:
+    """A unit vector in which every frequency has one vote. The product of two is how well they agree."""
+    levels = patch.astype(np.float32)
+    levels -= levels.sum() / levels.size
+    levels *= _window(*levels.shape)
     # The lowest frequencies along the roll hold what stands still: lighting, edges and warp stripes.
-    return float(votes[2:-1].real.mean())
+    spectrum = cv2.dft(levels, flags=cv2.DFT_COMPLEX_OUTPUT).view(np.complex64)[2 : len(levels) // 2]
+    spectrum *= spectrum.size**-0.5 / (np.abs(spectrum) + 1e-9)
+    return spectrum.view(np.float32).ravel()
 
 
 class Continuity:
     """Follows one camera through one roll."""
 
     def __init__(self) -> None:
-        self._last: Cloth | None = None
+        self._columns = slice(0, 0)
+        self._fingerprints: deque[Array] = deque(maxlen=REMEMBERED_FRAMES)
+        self._phases: deque[Array] = deque(maxlen=REMEMBERED_FRAMES)
         self._widths_px: deque[int] = deque(maxlen=RECENT_FRAMES)
 
     def is_repeat(self, cloth: Cloth) -> bool:
-        last, self._last = self._last, cloth
-        return last is not None and likeness(last, cloth) >= LEAST_REPEAT_LIKENESS
+        """Whether it shows what one of the last few frames did, in the middle of the cloth."""
+        middle = (cloth.left_px + cloth.right_px) // 4
+        if (
+            not self._fingerprints
+            or abs(self._columns.start + COMPARED_COLUMNS // 2 - middle) > _WANDER_COLUMNS
+        ):
+            first = max(0, middle - COMPARED_COLUMNS // 2)
+            self._columns = slice(first, first + COMPARED_COLUMNS)
+            self._phases.clear()
+            self._phases.extend(_phases(earlier[:, self._columns]) for earlier in self._fingerprints)
+        phases = _phases(cloth.fingerprint[:, self._columns])
+        repeats = any(phases @ earlier >= LEAST_REPEAT_LIKENESS for earlier in self._phases)
+        self._fingerprints.append(cloth.fingerprint)
+        self._phases.append(phases)
+        return repeats
 
     def width_fault(self, cloth: Cloth) -> str | None:
         width_px = cloth.right_px - cloth.left_px

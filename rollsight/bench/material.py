@@ -22,7 +22,8 @@ from protocol.errors import InputError
 ONE_FLAWED_IN = 20
 MM_PER_PX = 0.2
 LEARNED_PIXELS = 12_000_000
-FEWEST_IMAGES = 4
+# The timed half must not come round again so soon that it is taken for a frozen picture.
+FEWEST_IMAGES = 10
 _FLAW_DEPTH_GRAINS = 16
 _DYE_BGR = np.array([1.05, 0.9, 0.7], np.float32)
 _JPEG_QUALITY = 90

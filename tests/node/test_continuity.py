@@ -39,6 +39,15 @@ def test_only_the_same_picture_is_a_repeat(before, after, repeats):
     assert [continuity.is_repeat(cloth(before)), continuity.is_repeat(cloth(after))] == [False, repeats]
 
 
+@pytest.mark.parametrize("buffers", [2, 4])
+def test_a_camera_that_goes_round_its_buffers_is_frozen(buffers):
+    continuity = Continuity()
+    frames = [noisy(WEB.frame(index % buffers)[0], index) for index in range(10)]
+    assert [continuity.is_repeat(cloth(frame)) for frame in frames] == [False] * buffers + [True] * (
+        10 - buffers
+    )
+
+
 @pytest.mark.parametrize(
     ("widths_px", "faulty"),
     [

@@ -61,7 +61,7 @@ def site(tmp_path, quick_engine, quick_web, monkeypatch):
     site, stopping = Site(tmp_path), Event()
     quick_engine.save(tmp_path / "engines" / "plain.engine")
     (tmp_path / "frames").mkdir()
-    site.film(quick_web().frame(index)[0] for index in range(4))
+    site.film(quick_web().frame(index)[0] for index in range(6))
 
     def answer_handshakes():
         with closing(site.hub):

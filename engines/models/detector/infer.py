@@ -63,7 +63,7 @@ class Detector:
                 continue
             count = np.count_nonzero(class_scores >= self.spec.min_score) + MOST_WEAK_VOTERS
             voters = np.argsort(-class_scores, kind="stable")[: min(count, np.count_nonzero(class_scores))]
-            flaws = _vote(boxes[voters], class_scores[voters], mirrors[voters], self.spec.mirrors)
+            flaws = _vote(boxes[voters], class_scores[voters], mirrors[voters], self.spec.mirrors, min_score)
             detections += [
                 Detection(name, score, _whole_pixels(box))
                 for score, box in _with_nested_weakened(flaws)
@@ -121,11 +121,14 @@ def _tile_starts(length_px: int, tile_px: int) -> list[int]:
     return [round(start) for start in np.linspace(0, spare_px, count)]
 
 
-def _vote(boxes: Array, scores: Array, mirrors: Array, mirror_count: int) -> list[tuple[float, Array]]:
+def _vote(
+    boxes: Array, scores: Array, mirrors: Array, mirror_count: int, min_score: float
+) -> list[tuple[float, Array]]:
     """For each cluster of boxes, given in falling score: the mean of each mirror's best, and the mean box."""
     flaws = []
     waiting = np.arange(len(scores))
-    while len(waiting):
+    # No cluster scores more than its best box.
+    while len(waiting) and scores[waiting[0]] >= min_score:
         same_flaw = overlaps(boxes[waiting[:1]], boxes[waiting])[0] >= SAME_FLAW_OVERLAP
         same_flaw[0] = True
         members, waiting = waiting[same_flaw], waiting[~same_flaw]
