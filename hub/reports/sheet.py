@@ -19,6 +19,8 @@ MOST_BYTES = 10_000_000
 MOST_UNPACKED_BYTES = 60_000_000
 MOST_ROWS = 100_000
 MOST_COLUMNS = 200
+# With the empty ones: a few bytes of a workbook can stand for any number of those.
+MOST_CELLS = 3_000_000
 LAST_HEADER_ROW = 100
 
 IsHeading = Callable[[str], bool]
@@ -74,7 +76,11 @@ def _headings(cells: Sequence[str]) -> list[str]:
 
 def _numbered(rows: Iterable[list[str]], name: str) -> Rows:
     numbered = {}
+    cell_count = 0
     for number, cells in enumerate(rows, start=1):
+        cell_count += len(cells) or 1
+        if cell_count > MOST_CELLS:
+            raise InputError(f"{name} is over the limit of {MOST_CELLS:,} cells, empty ones included.")
         if not any(cells):
             continue
         if number > MOST_ROWS:
@@ -141,7 +147,7 @@ def _visible_sheets(content: bytes, name: str) -> dict[str, Rows]:
         for sheet in workbook.worksheets:
             if sheet.sheet_state == "visible":
                 # Some programs state a size that is too small, and rows would be lost.
-                sheet.reset_dimensions()  # type: ignore[attr-defined]
+                sheet.reset_dimensions()
                 sheets[sheet.title] = _numbered(
                     ([_cell(value) for value in row] for row in sheet.values), name
                 )

@@ -79,6 +79,7 @@ def test_the_list_may_be_on_any_visible_sheet():
         (lambda: zipped(bytes(MOST_UNPACKED_BYTES + 1)), "unpacks to over the limit of 60 MB"),
         (lambda: bytes(MOST_BYTES + 1), "over the limit of 10 MB"),
         (lambda: b"class\n" * (MOST_ROWS + 1), "over the limit of 100,000 rows"),
+        (lambda: (b"," * 999 + b"\n") * 3_001, "over the limit of 3,000,000 cells"),
         (lambda: b"class," * 201, "row 1: it is over the limit of 200 columns"),
     ],
 )

@@ -3,6 +3,7 @@ import hashlib
 import hmac
 import json
 import logging
+import ssl
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Event, Thread
@@ -14,6 +15,7 @@ from sqlalchemy import update
 from hub.chores import chores_of
 from hub.roles import Role
 from hub.store.tables.webhooks import DeliveryRow
+from hub.web.tls import tls_files
 from hub.webhooks import sending
 from tests.hub.graded_rolls import add_roll, open_page, reopen, sign_off
 from tests.hub.playing import report
@@ -165,6 +167,24 @@ def test_a_failure_is_named_and_leaks_no_secret(
         assert "ERP" in text
         assert webhook["secret"] not in text
         assert "the-erps-own-key" not in text
+
+
+@on_sqlite
+def test_https_needs_a_trusted_certificate(office, client, settings, erp, monkeypatch):
+    certificate, key = tls_files(settings, is_loopback=False)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    erp.get_request = lambda: (context.wrap_socket(erp.socket.accept()[0], server_side=True), None)
+    client.post("/api/webhooks", json={"name": "ERP", "url": erp.url.replace("http", "https")})
+
+    def outcome_of_a_test():
+        client.post("/api/webhooks/1/test")
+        send(office)
+        return deliveries(client)[0]["outcome"]
+
+    assert outcome_of_a_test() == "its certificate is not trusted"
+    monkeypatch.setattr(sending, "_trust", lambda: ssl.create_default_context(cafile=certificate))
+    assert outcome_of_a_test() == "answered 204"
 
 
 @on_sqlite
