@@ -7,7 +7,6 @@ and its defects, but only the newest have findings, so only those can be opened.
 import hashlib
 import random
 import time
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
@@ -16,6 +15,7 @@ import msgspec
 from sqlalchemy import insert, select, update
 from sqlalchemy.orm import Session
 
+from benchmarks.trends import count_stored_rolls
 from engines.data.web import GeneratedWeb
 from hub.changes import TERMINAL
 from hub.office import Office
@@ -27,7 +27,6 @@ from hub.store.records import store_batch
 from hub.store.tables.lines import NodeRow
 from hub.store.tables.reviews import ReviewRow
 from hub.store.tables.rolls import ClassTotalRow, DefectRow, FindingsRow, RollRow
-from hub.trends.counting import change_totals, count_of
 from node.photos import as_jpeg, photo_box
 from protocol.geometry import UM_PER_M, UM_PER_MM, PixelBox, Placement
 from protocol.keys import KeyPair
@@ -68,10 +67,12 @@ def fill(office: Office, rolls: int) -> None:
         office.enrol(f"node-{line}", f"Line {line}", KeyPair.generate().public)
     _send(office, 1, _records(rng, pictured, 1, 2_000, 5_000))
     for roll_id in range(2, ORIGINALS + 2):
-        defects = DEFECTS_A_ROLL + 4 * (roll_id - 2) - 2 * (ORIGINALS - 1)
+        # From well under the limit to over it.
+        defects = DEFECTS_A_ROLL + 4 * (roll_id - 2) - 2 * (ORIGINALS - 2)
         _send(office, roll_id, _records(rng, pictured, roll_id, 200, defects))
     with office.database.writing() as session:
         _copy(session, rng, rolls)
+        count_stored_rolls(session)
     with office.database.writing() as session:
         _decide(session, rng)
 
@@ -128,11 +129,8 @@ def _send(office: Office, roll_id: int, records: Iterator[Record]) -> None:
 
 def _copy(session: Session, rng: random.Random, rolls: int) -> None:
     originals = session.scalars(select(RollRow).where(RollRow.id != LONG_ROLL_ID)).all()
-    classes: dict[int, dict[str, tuple[int, int]]] = defaultdict(dict)
-    for total in session.scalars(select(ClassTotalRow)):
-        classes[total.roll_id][total.flaw_class] = total.defects, total.points
     first_id, now = ORIGINALS + 2, time.time()
-    rows, counts = [], []
+    rows = []
     for roll_id in range(first_id, rolls + 1):
         original = rng.choice(originals)
         age = rolls + 1 - roll_id
@@ -154,9 +152,7 @@ def _copy(session: Session, rng: random.Random, rolls: int) -> None:
         if age > OPENABLE_COPIES:
             row |= {"signed_at": started_at + 3_600, "signed_by": TERMINAL, "at_stake": False}
         rows.append(row)
-        counts.append(count_of(RollRow(**row, line=original.line), classes[original.id]))
     session.connection().execute(insert(RollRow), rows)
-    change_totals(session, counts)
     for table, from_id in ((DefectRow, 0), (ClassTotalRow, 0), (FindingsRow, rolls + 1 - OPENABLE_COPIES)):
         _, *others = table.__table__.columns
         copies = select(RollRow.id, *others).join(table, table.roll_id == RollRow.start_um)
@@ -174,7 +170,8 @@ def _decide(session: Session, rng: random.Random) -> None:
     newest = select(RollRow).order_by(RollRow.id.desc()).limit(SHIPMENTS * ROLLS_A_SHIPMENT)
     numbers = [roll.number or "" for roll in session.scalars(newest.where(RollRow.start_epoch < 0))]
     for index in range(SHIPMENTS):
-        shipment = shipments.save_shipment(session, TERMINAL, f"S-{index + 1}", "A buyer", buyer)
+        shipment = shipments.save_shipment(session, TERMINAL, f"S-{index + 1}", "A buyer")
+        shipments.take_rules(session, TERMINAL, shipment, buyer)
         shipments.add_rolls(session, TERMINAL, shipment, numbers[index::SHIPMENTS])
     for original in session.scalars(select(RollRow).where(RollRow.start_epoch > LONG_ROLL_ID)).all():
         grade = replace(view_of(session, original).under(shipment.profile).grade, awards=())

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
@@ -12,6 +12,7 @@ from hub.store.rolls import mark_stale
 from hub.store.tables.grading import ProfileRow
 from hub.store.tables.rolls import RollRow
 from protocol.errors import InputError
+from protocol.roll.points import class_name
 from protocol.roll.profile import Profile, parse_profile
 
 
@@ -26,6 +27,10 @@ def save_profile(
     name = checked_name(name, "a profile")
     # The mill's defect codes say what a hole is. A buyer can only add to those.
     profile = parse_profile({"hole_classes": (), **rules})
+    holes, ignored = (
+        tuple(map(class_name, names)) for names in (profile.hole_classes, profile.ignored_classes)
+    )
+    profile = replace(profile, hole_classes=holes, ignored_classes=ignored)
     if session.scalar(select(ProfileRow).filter_by(name=name)) not in (None, row):
         raise InputError(f"There is already a profile called {name!r}.")
     before = asdict(row.rules if row else Profile())

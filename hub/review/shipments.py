@@ -72,27 +72,26 @@ def shipment_of(session: Session, row: ShipmentRow) -> Shipment:
 
 
 def save_shipment(
-    session: Session,
-    who: Who,
-    name: str,
-    buyer: str,
-    profile: ProfileRow | None,
-    row: ShipmentRow | None = None,
+    session: Session, who: Who, name: str, buyer: str, row: ShipmentRow | None = None
 ) -> ShipmentRow:
-    """Makes one, or changes `row`. It takes the profile as that now stands; None is the default rules."""
+    """Makes one with the default rules, or renames `row`."""
     name = checked_name(name, "a shipment")
     if session.scalar(select(ShipmentRow).filter_by(name=name)) not in (None, row):
         raise InputError(f"There is already a shipment called {name!r}.")
-    rules = with_the_mills_holes(session, profile.rules if profile else Profile())
-    if row and row.profile != rules:
-        _regrade(session, session.scalars(_numbers_in(row)).all())
-    row = row or ShipmentRow(created_at=time.time())
+    row = row or ShipmentRow(created_at=time.time(), profile=with_the_mills_holes(session, Profile()))
     row.name, row.buyer = name, checked_name(buyer, "a buyer") if buyer.strip() else ""
-    row.profile, row.profile_name = rules, profile.name if profile else None
     session.add(row)
     session.flush()
-    record_change(session, who, "saved", f"shipment {name}", row.profile_name or "")
+    record_change(session, who, "saved", f"shipment {name}", row.buyer)
     return row
+
+
+def take_rules(session: Session, who: Who, row: ShipmentRow, profile: ProfileRow | None) -> None:
+    """The shipment copies the profile as it now stands. None is the default rules."""
+    row.profile = with_the_mills_holes(session, profile.rules if profile else Profile())
+    row.profile_name = profile.name if profile else None
+    _regrade(session, session.scalars(_numbers_in(row)).all())
+    record_change(session, who, "chose the profile of", f"shipment {row.name}", row.profile_name or "default")
 
 
 def add_rolls(session: Session, who: Who, row: ShipmentRow, numbers: Sequence[str]) -> None:

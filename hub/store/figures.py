@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import replace
 
 from msgspec.structs import astuple
-from sqlalchemy import delete, insert, select
+from sqlalchemy import delete, exists, insert, select
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
@@ -29,10 +29,18 @@ _DEFECT_COLUMNS = ("flaw_id", "flaw_class", "points", "along_um", "across_um", "
 
 
 def refresh_stale_figures(database: Database) -> None:
-    """One round, of the rolls that have waited longest."""
-    stale = STARTED_ROLLS.where(RollRow.stale_since.is_not(None)).order_by(RollRow.stale_since)
+    """One round. New results have their own queue, so that regrading a year's rolls holds up no line."""
+    stale = STARTED_ROLLS.with_only_columns(RollRow.id).where(RollRow.stale_since.is_not(None))
+    is_read = exists().where(FindingsRow.roll_id == RollRow.id, FindingsRow.revision == RollRow.revision)
+    new_results = stale.where(~is_read).order_by(RollRow.stale_since)
+    # The latest change of rules comes first, since someone is waiting for it.
+    new_rules = stale.where(is_read).order_by(RollRow.stale_since.desc())
     with database.reading() as session:
-        roll_ids = session.scalars(stale.with_only_columns(RollRow.id).limit(ROLLS_PER_ROUND)).all()
+        roll_ids = [
+            each
+            for queue in (new_results, new_rules)
+            for each in session.scalars(queue.limit(ROLLS_PER_ROUND))
+        ]
     for roll_id in roll_ids:
         try:
             refresh_figures(database, roll_id)

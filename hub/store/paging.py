@@ -74,9 +74,7 @@ def _key_in(cursor: str, kinds: Sequence[type]) -> tuple[Any, ...]:
         if not all(map(_fits_a_column, key)):
             raise ValueError(cursor)
     except (ValueError, msgspec.DecodeError) as error:
-        raise InputError(
-            "`after` is not from a page of this list. Start from its first page."
-        ) from error
+        raise InputError("`after` is not from a page of this list. Start from its first page.") from error
     return key
 
 

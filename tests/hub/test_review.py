@@ -1,7 +1,7 @@
 """Review, sign-off and grading, through the REST API."""
 
 import pytest
-from sqlalchemy import select
+from sqlalchemy import select, text
 
 from hub.roles import Role
 from hub.store.figures import refresh_stale_figures
@@ -172,6 +172,7 @@ def test_a_shipment_is_graded_by_its_own_rules_from_each_rolls_latest_signed_ins
     api("rolls/2/sign-off", {})
     assert api("rolls/1")["graded_by"] == 2
     api("profiles/1", {"name": "Buyer", "rules": {"roll_limit_per_100_m2": 1}}, "PUT")
+    assert api.client.post("/shipments/1", data={"name": "S-1", "buyer": "B", "profile_id": ""}).is_redirect
     assert shipment() == ("pass", 1, False)
     api("shipments/1", {"name": "S-1", "profile_id": 1}, "PUT")
     assert shipment() == ("fail", 1, False)
@@ -203,6 +204,23 @@ def test_new_rules_and_codes_regrade_the_rolls_that_they_touch(office, api, flaw
     codes = {code["name"]: code for code in api("defect-codes")["items"]}
     assert (codes["tear"]["is_hole"], codes["ladder"]["is_hole"], codes["hole"]["key"]) == (True, False, None)
     assert "already that of slub" in api.refusal("defect-codes", {"name": "slack", "code": "sl"})
+
+
+def test_new_results_wait_neither_for_a_regrading_nor_for_a_roll_that_cannot_be_graded(
+    office, api, monkeypatch
+):
+    for at in (0, 10, 20):
+        report(office, started(at, str(at)), segment(at, at + 10, sighting(at + 1)), ended(at + 10, str(at)))
+    report(office, started(40, "live"))
+    monkeypatch.setattr("hub.store.figures.ROLLS_PER_ROUND", 1)
+    api("defect-codes", {"name": "oil spot", "code": "OS", "is_hole": True})
+    with office.database.writing() as session:
+        session.execute(text("UPDATE findings SET findings = 'damaged' WHERE roll_id < 4"))
+    report(office, segment(40, 45))
+    assert api("rolls?number=live")["items"][0]["length_m"] == 5
+    for _ in range(3):
+        refresh_stale_figures(office.database)
+    assert [roll["points"] for roll in api("rolls?verdict=pass")["items"]] == [2, 2, 2]
 
 
 def test_an_audit_reads_an_inspectors_list_with_the_mills_codes(api, flaws):

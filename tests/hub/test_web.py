@@ -31,7 +31,9 @@ def test_rolls_are_found_by_any_detail_and_filtered(office, client):
     assert numbers(client, find="écru po-7 twill") == ["1000"]
     assert numbers(client, verdict="pass", state="signed", line="Line 1", until=tomorrow) == ["100% Wool"]
     assert numbers(client, state="provisional", since="") == ["1000"]
-    assert numbers(client, since=tomorrow) == numbers(client, line="Line 2") == numbers(client, find="\0") == []
+    assert (
+        numbers(client, since=tomorrow) == numbers(client, line="Line 2") == numbers(client, find="\0") == []
+    )
 
 
 def test_the_list_shows_no_grade_that_later_records_may_have_changed(office, client):
@@ -50,7 +52,9 @@ def test_each_user_reads_metres_or_yards(office, client, client_as):
     assert chosen.headers["Location"] == "/rolls?find=R"
     assert "100.00 yd" in client.get("/rolls/1").text
     assert "91.44 m" in client_as(Role.VIEWER).get("/rolls/1").text
-    assert client.post("/units", data={"units": "metric", "then": "//other.example"}).headers["Location"] == "/"
+    assert (
+        client.post("/units", data={"units": "metric", "then": "//other.example"}).headers["Location"] == "/"
+    )
 
 
 def test_every_page_shows_empty_and_full_and_keeps_text_as_text(office, client):
@@ -96,5 +100,12 @@ def test_addresses_that_lead_nowhere_say_so(client):
     for path in ("/rolls/1", "/photos/none", "/shipments/1", "/api/profiles/1"):
         assert client.get(path).status_code == 404
     of_another_list = "WyJhIiwiYiJd"
-    for query in ("/one", f"/{2**70}", "?after=x", f"?after={of_another_list}", "?since=0001-01-01", "?limit=501"):
+    for query in (
+        "/one",
+        f"/{2**70}",
+        "?after=x",
+        f"?after={of_another_list}",
+        "?since=0001-01-01",
+        "?limit=501",
+    ):
         assert client.get(f"/api/rolls{query}").status_code == 400

@@ -85,19 +85,25 @@ function photoOf(flaw) {
   return photo;
 }
 
-function outline(photo, { shows: [from, to, left] }, box) {
+function outline(photo, { shows: [from, to, left, right] }, box) {
   const gap = (to - from) / 80;
-  const [x0, y0, x1, y1] = [box.left - left - gap, box.from - from - gap, box.right - left + gap, box.to - from + gap];
+  const [x0, x1] = [Math.max(box.left - gap, left + gap) - left, Math.min(box.right + gap, right - gap) - left];
+  const [y0, y1] = [Math.max(box.from - gap, from + gap) - from, Math.min(box.to + gap, to - gap) - from];
   const arm = Math.min(x1 - x0, y1 - y0, 14 * gap) / 3;
   const corner = (x, y, dx, dy) => `M${x + dx} ${y}H${x}v${dy}`;
   const d = corner(x0, y0, arm, arm) + corner(x1, y0, -arm, arm) + corner(x0, y1, arm, -arm) + corner(x1, y1, -arm, -arm);
   photo.querySelector("svg").replaceChildren(svgElement("path", { d }), svgElement("path", { d }));
 }
 
+function outgrowsItsPhoto({ shows, from, to, left, right }) {
+  return shows && (to - from > 1.1 * (shows[1] - shows[0]) || right - left > 1.1 * (shows[3] - shows[2]));
+}
+
 function factsOf(roll, flaw, ...more) {
   const name = element("strong", {}, icon(flaw.stands ? markOf(flaw.name) : SET_ASIDE_MARK), flaw.name);
   const points = element("span", {}, flaw.stands ? counted(flaw.points, "point") : "no points");
-  const lines = [whereText(roll, flaw), sizeText(roll, flaw), flaw.note, statusText(flaw), ...more].filter(Boolean);
+  const warning = outgrowsItsPhoto(flaw) && "The photo shows only part of it";
+  const lines = [whereText(roll, flaw), sizeText(roll, flaw), warning, flaw.note, statusText(flaw), ...more].filter(Boolean);
   const said = lines.map((line) => element("small", {}, line));
   return element("span", { className: "facts" }, element("span", {}, name, points), ...said);
 }

@@ -120,7 +120,7 @@ class Painter {
     this.pen.fillText(text, x, y);
   }
 
-  // A band for each column of pixels, which is far quicker than an outline with thousands of corners.
+  // In bands of whole pixels, which is far quicker than an outline with thousands of corners.
   paintCloth() {
     const { pen, roll } = this;
     const corners = this.steps(roll.edges.length ? roll.edges : [[0, ...this.across]]);

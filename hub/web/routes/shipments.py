@@ -31,7 +31,7 @@ class NewShipment(shapes.Body):
     name: str
     buyer: str = ""
     profile_id: shapes.Id | None = Field(
-        None, description="Its rules are copied. Null for the default rules."
+        None, description="The rules to copy, or 0 for the default ones. Left out, they stay."
     )
 
 
@@ -167,7 +167,7 @@ def get_shipment(shipment: TheShipment) -> Shipment:
 def replace_shipment(
     user: QualityManager, office: TheOffice, shipment_id: RowId, shipment: NewShipment
 ) -> Shipment:
-    """It keeps its rolls, and takes the profile as that now stands."""
+    """It keeps its rolls. Given a profile, it is graded again by that as it now stands."""
     with office.database.writing() as session:
         return _save(session, user, shipment, _row(session, shipment_id))
 
@@ -211,6 +211,8 @@ def remove_shipped_roll(
 
 
 def _save(session: Session, user: User, wanted: NewShipment, row: ShipmentRow | None) -> Shipment:
-    profile = found(session, ProfileRow, wanted.profile_id, "profile") if wanted.profile_id else None
-    row = shipments.save_shipment(session, user, wanted.name, wanted.buyer, profile, row)
+    row = shipments.save_shipment(session, user, wanted.name, wanted.buyer, row)
+    if wanted.profile_id is not None:
+        profile = found(session, ProfileRow, wanted.profile_id, "profile") if wanted.profile_id else None
+        shipments.take_rules(session, user, row, profile)
     return Shipment.of(shipments.shipment_of(session, row))
