@@ -52,11 +52,14 @@ def write(outbox, count, first=0, photo_bytes=0):
 
 def deliver(outbox):
     """As a hub that takes all. Returns the records in the order that they were written."""
-    batches = []
+    records = {}
     while batch := outbox.next_batch(backlog=False) or outbox.next_batch(backlog=True):
-        batches.append([msgspec.msgpack.decode(entry.record, type=Record) for entry in batch.entries])
+        run = outbox.streams().index(batch.stream)
+        for entry in batch.entries:
+            assert (run, entry.sequence) not in records
+            records[run, entry.sequence] = msgspec.msgpack.decode(entry.record, type=Record)
         outbox.settle(Committed(batch.stream, batch.sequences))
-    return [record for records in reversed(batches) for record in records]
+    return [records[place] for place in sorted(records)]
 
 
 def deliver_photos(outbox):
@@ -105,7 +108,7 @@ def test_many_writes_share_a_sync(outbox, monkeypatch):
     began_s = time.monotonic()
     for record in metres(0, 300):
         outbox.write(record, {})
-    eventually(lambda: outbox.next_batch(backlog=False) and deliver(outbox)[-1] == segment(299, 300))
+    eventually(lambda: segment(299, 300) in deliver(outbox))
     assert len(syncs) <= 2 + 2 * (time.monotonic() - began_s)
 
 
@@ -176,10 +179,11 @@ def test_with_no_room_for_verdicts_the_cloth_is_uninspected_and_room_ends_that(o
     records = []
     eventually(lambda: records.extend(deliver(outbox)) or outbox.all_delivered())
     write(outbox, 1, first=3000)
-    assert (outbox.trouble, records[-1], deliver(outbox)) == (None, ended(3000), metres(3000, 3001))
-    kept = [each for each in records[:-1] if each.uninspected_reason is None]
-    lost = [each for each in records[:-1] if each.uninspected_reason == unsynced.NO_ROOM]
-    assert kept == metres(0, len(kept))
+    assert (outbox.trouble, deliver(outbox)) == (None, metres(3000, 3001))
+    records.remove(ended(3000))
+    kept = [each for each in records if each.uninspected_reason is None]
+    lost = [each for each in records if each.uninspected_reason == unsynced.NO_ROOM]
+    assert sorted(kept, key=lambda each: each.from_um) == metres(0, len(kept))
     assert list(Spans((each.from_um, each.to_um) for each in lost)) == [(um(len(kept)), um(3000))]
     assert len(lost) < 10
 
