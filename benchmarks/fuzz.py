@@ -60,7 +60,7 @@ def codec(data: bytes) -> None:
         try:
             message = decoder.decode([data]).message
         except BadMessageError as error:
-            assert str(error).isprintable()
+            assert str(error).isprintable()  # noqa: PT017
         else:
             assert encode(decoder.decode(encode(message)).message) == encode(message)
 
