@@ -79,6 +79,6 @@ def _listen(host: str, port: int) -> socket.socket:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise InputError(f"Cannot serve the console on {host}, port {port}: {error.strerror}.") from error
-    # Or each answer waits 40 ms. Accepted sockets inherit it; asyncio sets it only on its own sockets.
+    # Or each answer waits 40 ms. Accepted sockets inherit it, and asyncio does not set it on ours.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
