@@ -76,7 +76,9 @@ class _WatchedServer(uvicorn.Server):
 
 def _listen(host: str, port: int) -> socket.socket:
     try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
     except OSError as error:
         raise InputError(f"Cannot serve the console on {host}, port {port}: {error.strerror}.") from error
     # Or each answer waits 40 ms. Accepted sockets inherit it, and asyncio does not set it on ours.
