@@ -7,17 +7,27 @@ power cut takes off the end of the outbox, the bookmark and the records therefor
 import logging
 import uuid
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
+from protocol.limits import MOST_RECEIPTS
 from protocol.recipe import Recipe
-from protocol.records import Record, RollEnded, RollStarted, Segment
+from protocol.records import Record, RollEnded, RollStarted, Segment, Ticket
 
 log = logging.getLogger(__name__)
 
 # Takes a record, the JPEGs that it names, and the bookmark to store with it.
 Store = Callable[[Record, Mapping[str, bytes], bytes], None]
+
+
+class RollOrder(NamedTuple):
+    """A roll that the source or an operator starts."""
+
+    roll_id: str
+    number: str
+    ticket: Ticket = Ticket()
 
 
 class Bookmark(msgspec.Struct, frozen=True):
@@ -29,7 +39,11 @@ class Bookmark(msgspec.Struct, frozen=True):
     at_um: int = 0
     # The roll that has started and not ended.
     roll: RollStarted | None = None
+    # These two count the source's own rolls, which an operator may cut into many.
     rolls_ended: int = 0
+    source_roll_from_um: int | None = None
+    # The latest started, so that a command repeated after a restart starts nothing.
+    roll_ids: tuple[str, ...] = ()
 
 
 class Marks:
@@ -50,16 +64,28 @@ class Marks:
         self._abandoned: RollStarted | None = None
         self.now = msgspec.msgpack.decode(last_bookmark, type=Bookmark) if last_bookmark else Bookmark()
         if self.now.source_id != source_id:
-            self._abandoned, self.now = self.now.roll, Bookmark(source_id)
+            self._abandoned, self.now = self.now.roll, Bookmark(source_id, roll_ids=self.now.roll_ids)
         elif not keeps_count:
             # A roll that spans two epochs shows where the count was lost, and never passes.
-            self.now = replace(self.now, epoch=None, at_um=0)
+            from_um = self.now.source_roll_from_um and 0
+            self.now = replace(self.now, epoch=None, at_um=0, source_roll_from_um=from_um)
+        if self.now.roll is not None:
+            log.info("Roll %s resumed", self.now.roll.number)
+
+    @property
+    def is_within_source_roll(self) -> bool:
+        return self.now.source_roll_from_um is not None
 
     @property
     def into_roll_um(self) -> int:
-        """How much of the open roll is recorded, where that is known."""
-        now = self.now
-        return now.at_um - now.roll.at_um if now.roll and now.roll.epoch == now.epoch else 0
+        """How much of the source's roll is recorded, where that is known."""
+        from_um = self.now.source_roll_from_um
+        return 0 if from_um is None else self.now.at_um - from_um
+
+    @property
+    def open_order(self) -> RollOrder | None:
+        roll = self.now.roll
+        return RollOrder(roll.roll_id, roll.number, roll.ticket) if roll and not roll.unnumbered else None
 
     @property
     def epoch(self) -> int:
@@ -68,8 +94,18 @@ class Marks:
             self.now = replace(self.now, epoch=(epoch := self._new_epoch()))
         return epoch
 
-    def start_roll(self, number: str, cameras: tuple[str, ...], recipe: Recipe, *, simulated: bool) -> None:
-        """A roll that the last run left open is taken up instead."""
+    def begin_source_roll(self) -> None:
+        if not self.is_within_source_roll:
+            self.now = replace(self.now, source_roll_from_um=self.now.at_um)
+
+    def end_source_roll(self) -> None:
+        self.now = replace(self.now, rolls_ended=self.now.rolls_ended + 1, source_roll_from_um=None)
+        self.end_roll()
+
+    def start_roll(
+        self, order: RollOrder | None, cameras: tuple[str, ...], recipe: Recipe, *, simulated: bool
+    ) -> None:
+        """With no order it is an unnumbered one. A roll that the last run left open is taken up instead."""
         epoch = self.epoch
         if self._abandoned is not None:
             # An end mark in a new epoch says that an unknown length followed.
@@ -77,17 +113,22 @@ class Marks:
             self._write(RollEnded(self._abandoned.roll_id, epoch, self.now.at_um))
             self._abandoned = None
         if self.now.roll is not None:
-            log.info("Roll %s resumed", self.now.roll.number)
             return
-        started = RollStarted(str(uuid.uuid4()), number, epoch, self.now.at_um, cameras, recipe, simulated)
-        self.now = replace(self.now, roll=started)
+        roll_id, number, ticket = order or _unnumbered()
+        started = RollStarted(
+            roll_id, number, epoch, self.now.at_um, cameras, recipe, simulated, ticket, order is None
+        )
+        self.now = replace(
+            self.now, roll=started, roll_ids=(*self.now.roll_ids, roll_id)[-MOST_RECEIPTS // 2 :]
+        )
         self._write(started)
 
     def end_roll(self) -> None:
-        assert self.now.roll is not None
-        ended = RollEnded(self.now.roll.roll_id, self.epoch, self.now.at_um)
-        self.now = replace(self.now, roll=None, rolls_ended=self.now.rolls_ended + 1)
-        self._write(ended)
+        """If one is open."""
+        if self.now.roll is not None:
+            ended = RollEnded(self.now.roll.roll_id, self.epoch, self.now.at_um)
+            self.now = replace(self.now, roll=None)
+            self._write(ended)
 
     def add_segment(self, segment: Segment, photos: Mapping[str, bytes]) -> None:
         self.now = replace(self.now, at_um=segment.to_um)
@@ -95,3 +136,9 @@ class Marks:
 
     def _write(self, record: Record, photos: Mapping[str, bytes] | None = None) -> None:
         self._store(record, photos or {}, msgspec.msgpack.encode(self.now))
+
+
+def _unnumbered() -> RollOrder:
+    # The hub takes two rolls with one number for the same cloth, inspected twice.
+    roll_id = uuid.uuid4()
+    return RollOrder(str(roll_id), f"unnumbered-{roll_id.hex[:10]}")

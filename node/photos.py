@@ -34,8 +34,8 @@ def cut_photos(frame: Image, boxes: Sequence[PixelBox]) -> tuple[list[Image], in
     return [view.copy() for view in views], copied_bytes
 
 
-def as_jpeg(photo: Image) -> bytes:
-    scale = min(1, MOST_SIDE_PX / max(photo.shape[:2]))
+def as_jpeg(photo: Image, most_side_px: int = MOST_SIDE_PX) -> bytes:
+    scale = min(1, most_side_px / max(photo.shape[:2]))
     size = max(1, round(photo.shape[1] * scale)), max(1, round(photo.shape[0] * scale))
     pixels = np.atleast_3d(cv2.resize(photo, size, interpolation=cv2.INTER_AREA))
     return bytes(simplejpeg.encode_jpeg(pixels, JPEG_QUALITY, "GRAY" if photo.ndim == 2 else "BGR"))

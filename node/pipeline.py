@@ -10,22 +10,24 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import partial
-from queue import Empty, SimpleQueue
+from queue import Empty
 from threading import Event
 from typing import Any
 
 import cv2
 
+from engines.arrays import Image
 from engines.cores import usable_cores
 from node.backlog import Backlog
+from node.conductor import Conductor, Step
 from node.dispatch import Dispatcher
 from node.recorder import Recorder
 from node.screening import Screening, Setup, screen
 from node.sources.frame import Frame, Missed, Roll, Source
+from node.tap import Glimpse, Tap
 from node.watches import Watches
 from protocol.watchdog import Watch
 
-OVERLOADED = "node overloaded: frames were dropped"
 SCREENING_HUNG = "screening hung"
 
 BACKLOG_BYTES = 48 << 20
@@ -83,7 +85,8 @@ class Pipeline:
         self._pool = ThreadPoolExecutor(cores, "screen")
         # However large the frames are, each core has one and another waits.
         self._backlog = Backlog(max(backlog_bytes, (cores + 1) * self._reserved_bytes))
-        self._steps: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self.conductor = Conductor(recorder)
+        self.tap = Tap()
 
     def run(self) -> None:
         """Returns when the source ends or `stopping` is set. A roll that was cut short is left open."""
@@ -114,29 +117,26 @@ class Pipeline:
                     self._capture_roll(roll, setup)
                     if self._heeded.is_set():
                         return
-                    self._steps.put(self._recorder.end_roll)
+                    self.conductor.end_source_roll()
         finally:
-            self._steps.put(None)
+            self.conductor.steps.put(None)
 
     def _capture_roll(self, roll: Roll, setup: Setup) -> None:
-        self._steps.put(
-            partial(self._recorder.start_roll, roll.number, setup, simulated=self._source.simulated)
-        )
-        # A run of shed frames takes one step, so that shedding itself needs no room.
-        shed_px = 0
+        self.conductor.begin_source_roll(roll.number, setup)
         for frame in roll.frames:
-            if isinstance(frame, Missed):
-                self._queue(shed_px, setup, partial(self._recorder.catch_up, frame, setup))
-                shed_px = 0
-            elif self._make_room():
-                pending = self._pool.submit(self._screen, frame, setup)
-                self._queue(shed_px, setup, partial(self._record, pending, self._new_rows_px(frame), setup))
-                shed_px = 0
+            if isinstance(frame, Missed) or self._make_room():
+                self.conductor.add(partial(self._step_for, frame))
             elif self._source.live:
-                shed_px += self._new_rows_px(frame)
+                self.conductor.shed(self._new_rows_px(frame))
             if self._heeded.is_set():
                 break
-        self._queue(shed_px, setup, self._recorder.flush)
+        self.conductor.add(lambda _: self._recorder.flush)
+
+    def _step_for(self, frame: Frame | Missed, setup: Setup) -> Step:
+        if isinstance(frame, Missed):
+            return partial(self._recorder.catch_up, frame, setup)
+        pending = self._pool.submit(self._screen, frame, setup)
+        return partial(self._record, pending, self._new_rows_px(frame), setup)
 
     def _new_rows_px(self, frame: Frame) -> int:
         return self._source.shape[0] - frame.overlap_px
@@ -149,22 +149,20 @@ class Pipeline:
                 return True
         return False
 
-    def _queue(self, shed_before_px: int, setup: Setup, step: Callable[[], None]) -> None:
-        if shed_before_px:
-            self._steps.put(partial(self._recorder.skip, Missed(shed_before_px, OVERLOADED), setup))
-        self._steps.put(step)
-
     def _screen(self, frame: Frame, setup: Setup) -> Screening:
+        def show(image: Image, found: Screening) -> None:
+            self.tap.show(Glimpse(image, setup, is_clean=not (found.uninspected_reason or found.flags)))
+
         with self._watches.screening:
-            screening = screen(frame, self._source.shape, setup, self._dispatcher)
+            screening = screen(frame, self._source.shape, setup, self._dispatcher, show)
         self._backlog.give_back(self._reserved_bytes - screening.size_bytes)
         return screening
 
-    def _next_step(self) -> Callable[[], None] | None:
+    def _next_step(self) -> Step | None:
         while True:
             self._carry_on()
             try:
-                return self._steps.get(timeout=TICK_S)
+                return self.conductor.steps.get(timeout=TICK_S)
             except Empty:
                 self._recorder.tick()
 

@@ -9,6 +9,7 @@ from threading import Event
 
 from engines.cores import usable_cores
 from engines.runtimes.device import Device
+from node.fetching import Fetcher
 from node.heat import HeatWatch
 from node.settings import MachineSettings
 from node.shelf import Shelf
@@ -38,12 +39,14 @@ class Premises:
     def open(cls, settings: MachineSettings, stopping: Event) -> Iterator["Premises"]:
         keys, heat = settings.keys(), HeatWatch()
         threads = usable_cores() if settings.device == "cpu" else THREADS_FOR_A_GPU
+        fetcher = Fetcher(settings.state / "fetched", settings.hub, keys)
         with (
             settings.open_device() as device,
             Watchdog(stopping, is_excused=lambda: device.busy_with is not None) as watchdog,
             in_background(heat, stopping),
+            in_background(fetcher, stopping),
         ):
-            shelf, watches = Shelf(settings.engines, device), Watches(watchdog, settings.timeout_s)
+            shelf, watches = Shelf(settings.engines, device, fetcher), Watches(watchdog, settings.timeout_s)
             yield cls(keys, device, threads, shelf, heat, watchdog, watches)
 
 

@@ -1,24 +1,29 @@
 """What the hub wants of this node, and the recipe that is ready for the next roll."""
 
 import logging
+import time
 from pathlib import Path
 from threading import Event, Lock
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from engines.vision.cascade import FirstStage
+from engines.vision.dye import DyeMeter, dyed
 from node.remembered import Remembered
-from node.screening import Setup
+from node.screening import BLIND, Setup
 from node.shelf import Shelf
 from protocol.errors import InputError
 from protocol.messages import Wanted
-from protocol.recipe import Recipe
+from protocol.recipe import NO_RECIPE, Dye, Recipe
 from protocol.signing import check_engine_signature
 
 log = logging.getLogger(__name__)
 
 ORDERS_FILE = "wanted.json"
 PREPARE_EVERY_S = 0.5
+# How long a live camera waits at the start for a recipe, before its cloth is recorded as uninspected.
+FIRST_RECIPE_WAIT_S = 30.0
 
 
 class _Orders(Struct, frozen=True):
@@ -47,7 +52,9 @@ class Recipes:
         self._shelf = shelf
         self._hub_key = hub_key
         self._mm_per_px = mm_per_px
-        self._unfinished = unfinished
+        self._unfinished = None if unfinished == NO_RECIPE else unfinished
+        self._ordering = Lock()
+        self._blind_from_s = time.monotonic() + FIRST_RECIPE_WAIT_S
         self._preparing = Lock()
         self._stopping = Event()
         self._ready: Setup | None = None
@@ -60,11 +67,17 @@ class Recipes:
         return self._orders.latest.worker_keys
 
     def want(self, wanted: Wanted) -> None:
-        recipe, signatures = self._orders.latest.recipe, self._orders.latest.signatures
-        if wanted.recipe is not None:
-            recipe = wanted.recipe
-            signatures = signatures | {recipe.engine_id: wanted.engine_signature}
-        self._orders.set(_Orders(recipe, signatures, wanted.worker_keys))
+        with self._ordering:
+            recipe, signatures = self._orders.latest.recipe, self._orders.latest.signatures
+            if wanted.recipe is not None:
+                recipe = wanted.recipe
+                signatures = signatures | {recipe.engine_id: wanted.engine_signature}
+            self._orders.set(_Orders(recipe, signatures, wanted.worker_keys))
+        if recipe is None:
+            self._blind_from_s = 0.0
+
+    def for_live_cloth(self) -> Setup | None:
+        return self.for_next_roll() or (BLIND if time.monotonic() >= self._blind_from_s else None)
 
     def for_next_roll(self) -> Setup | None:
         """The wanted recipe. If that cannot run here, the last one that could, and `trouble` says why."""
@@ -77,6 +90,22 @@ class Recipes:
             if setup := self._ready:
                 self.device = self._shelf.engine(setup.recipe.engine_id).device.name
             return setup
+
+    def set_up(self, recipe: Recipe, dye: Dye | None = None, signature: str | None = None) -> Setup:
+        """Any thread may call it. Without a signature, the hub must have given one before."""
+        known = self._orders.latest.signatures.get(recipe.engine_id, "")
+        check_engine_signature(self._hub_key, recipe.engine_id, signature or known)
+        if signature and signature != known:
+            with self._ordering:
+                orders = self._orders.latest
+                self._orders.set(
+                    replace(orders, signatures=orders.signatures | {recipe.engine_id: signature})
+                )
+        engine = dyed(self._shelf.engine(recipe.engine_id), dye)
+        return Setup(recipe, FirstStage(engine, recipe.sensitivity, self._mm_per_px), dye)
+
+    def meter_for(self, recipe: Recipe) -> DyeMeter:
+        return DyeMeter(self._shelf.engine(recipe.engine_id), self._mm_per_px)
 
     def run(self) -> None:
         while not self._stopping.wait(PREPARE_EVERY_S):
@@ -92,7 +121,7 @@ class Recipes:
             return
         try:
             if self._ready is None or self._ready.recipe != recipe:
-                self._ready = self._set_up(recipe)
+                self._ready = self.set_up(recipe)
                 log.info("Ready to run %s, version %d", recipe.article, recipe.version)
             self.trouble = None
         except InputError as error:
@@ -100,9 +129,3 @@ class Recipes:
             if trouble != self.trouble:
                 log.error("The node %s", trouble)
             self.trouble = trouble
-
-    def _set_up(self, recipe: Recipe) -> Setup:
-        signature = self._orders.latest.signatures.get(recipe.engine_id, "")
-        check_engine_signature(self._hub_key, recipe.engine_id, signature)
-        engine = self._shelf.engine(recipe.engine_id)
-        return Setup(recipe, FirstStage(engine, recipe.sensitivity, self._mm_per_px))

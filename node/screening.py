@@ -1,6 +1,7 @@
 """The pool's job: one frame, from its file or camera to stage 1's result. Frames do not meet here."""
 
 import logging
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
 
@@ -13,7 +14,7 @@ from node.photos import cut_photos
 from node.sources.frame import Frame
 from protocol.examining import Examined
 from protocol.geometry import PixelBox
-from protocol.recipe import Recipe
+from protocol.recipe import NO_RECIPE, Dye, Recipe
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +29,14 @@ class Setup:
     """A recipe, ready to run."""
 
     recipe: Recipe
-    stage: FirstStage
+    stage: FirstStage | None
+    # The colourway that the stage is fitted to.
+    dye: Dye | None = None
+
+
+# Live cloth does not wait for a recipe. It is measured and can be learned from, but is not inspected.
+BLIND = Setup(NO_RECIPE, None)
+NO_ENGINE = "the line has no recipe that it can run"
 
 
 @dataclass(frozen=True)
@@ -52,13 +60,20 @@ class Screening:
     size_bytes: int = BOOKKEEPING_BYTES
 
 
-def screen(frame: Frame, usual_shape: tuple[int, ...], setup: Setup, dispatcher: Dispatcher) -> Screening:
+def screen(
+    frame: Frame,
+    usual_shape: tuple[int, ...],
+    setup: Setup,
+    dispatcher: Dispatcher,
+    show: Callable[[Image, Screening], None],
+) -> Screening:
     """Never raises: a frame that cannot be screened, for whatever cause, is uninspected."""
     rows_px, width_px = usual_shape[:2]
     try:
         image = frame.load()
         if image.shape[:2] == (rows_px, width_px):
-            return _screened(frame, image, setup, dispatcher)
+            show(image, screening := _screened(frame, image, setup, dispatcher))
+            return screening
         reason = (
             f"wrong-sized frame: {frame.name} is {image.shape[1]} x {image.shape[0]} px, "
             f"where the roll's frames are {width_px} x {rows_px} px"
@@ -73,6 +88,8 @@ def screen(frame: Frame, usual_shape: tuple[int, ...], setup: Setup, dispatcher:
 
 def _screened(frame: Frame, image: Image, setup: Setup, dispatcher: Dispatcher) -> Screening:
     rows_px = image.shape[0]
+    if setup.stage is None:
+        return Screening(frame.name, rows_px - frame.overlap_px, NO_ENGINE)
     screened = setup.stage.screen(image)
     regions = [
         each for each in screened.regions if _on_stretch(each.box, frame, rows_px).y1 > -REVISITED_ROWS_PX

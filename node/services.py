@@ -6,7 +6,9 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from threading import Event
 
+from node.desk import Desk
 from node.dispatch import Dispatcher
+from node.dyeing import Dyeing
 from node.enrolment import Enrolment
 from node.lanes import Courier, own_worker
 from node.marks import Marks
@@ -15,6 +17,7 @@ from node.pipeline import Pipeline
 from node.premises import Premises, log_failed_examination
 from node.recipes import Recipes
 from node.recorder import Camera, Recorder
+from node.sampling import Sampler, Viewfinder
 from node.settings import NodeSettings, Peer, WorkerSettings
 from node.sources.camera import Resumed, keeps_count, open_camera, source_id
 from node.speed import Speedometer
@@ -23,7 +26,7 @@ from node.uplink import Uplink
 from node.worker import Worker
 from protocol.examining import MOST_CROP_BYTES, Examine, Examined
 from protocol.geometry import UM_PER_MM
-from protocol.messages import Enrolled, FromHub, Status
+from protocol.messages import Enrolled, FromHub, Status, Wanted
 from protocol.records import Record, RollStarted
 from protocol.sockets import Link, Listener
 
@@ -34,7 +37,10 @@ LAST_DELIVERY_S = 2.0
 
 
 class Node:
-    def __init__(self, settings: NodeSettings, premises: Premises, resources: ExitStack) -> None:
+    def __init__(
+        self, settings: NodeSettings, premises: Premises, resources: ExitStack, stopping: Event
+    ) -> None:
+        self._stopping = stopping
         self._premises = premises
         camera, hub = settings.camera, settings.hub
         source = open_camera(camera)
@@ -52,19 +58,35 @@ class Node:
         )
         mounted = Camera(camera.name, camera.mm_per_px, source.shape, round(camera.across_mm * UM_PER_MM))
         self._source = Resumed(source, marks.now.rolls_ended, mounted.rows_px(marks.into_roll_um))
-        self._recorder = Recorder(mounted, marks)
+        self._recorder = Recorder(mounted, marks, simulated=source.simulated)
         self._speedometer = Speedometer()
 
         unfinished = marks.now.roll.recipe if marks.now.roll else None
         self._recipes = Recipes(settings.state, premises.shelf, hub.public_key, camera.mm_per_px, unfinished)
-        self._uplink = Uplink(to_hub, self._outbox, self._status, self._recipes.want)
         self._dispatcher = Dispatcher(settings.timeout_s)
         self._couriers = [self._courier_to(worker) for worker in settings.workers]
+        next_setup = self._recipes.for_live_cloth if source.live else self._recipes.for_next_roll
+        self._pipeline = Pipeline(
+            self._source, next_setup, self._dispatcher, self._recorder, stopping, premises.watches
+        )
 
-    def run(self, stopping: Event) -> None:
+        conductor, tap = self._pipeline.conductor, self._pipeline.tap
+        self._desk = Desk(conductor, self._recipes, marks.now.roll_ids)
+        self._dyeing = Dyeing(conductor, tap, self._recipes)
+        self._sampler = Sampler(tap, hub, premises.keys, camera.mm_per_px)
+        self._uplink = Uplink(to_hub, self._outbox, self._status, self._want, Viewfinder(tap).picture)
+
+    def run(self) -> None:
         """Returns once stopped, or once the source has ended and the hub has every record."""
-        premises, watches = self._premises, self._premises.watches
-        services: list[Service] = [self._uplink, self._recipes, *self._couriers]
+        premises, watches, stopping = self._premises, self._premises.watches, self._stopping
+        services: list[Service] = [
+            self._uplink,
+            self._recipes,
+            self._desk,
+            self._dyeing,
+            self._sampler,
+            *self._couriers,
+        ]
         with ExitStack() as running:
             for service in services:
                 running.enter_context(in_background(service, stopping))
@@ -77,9 +99,14 @@ class Node:
                 premises.examining_threads,
             ):
                 premises.watchdog.ready()
-                next_setup = self._recipes.for_next_roll
-                Pipeline(self._source, next_setup, self._dispatcher, self._recorder, stopping, watches).run()
+                self._pipeline.run()
             self._deliver(stopping)
+
+    def _want(self, wanted: Wanted) -> None:
+        self._recipes.want(wanted)
+        self._sampler.wanted = wanted.sample
+        for command in wanted.commands:
+            self._desk.take(command)
 
     def _store(self, record: Record, photos: Mapping[str, bytes], bookmark: bytes) -> None:
         self._outbox.write(record, photos, bookmark)
@@ -116,12 +143,15 @@ class Node:
             premises.device.busy_with or self._recipes.trouble or self._recorder.trouble,
             tuple(filter(None, alarms)),
             self._recipes.device,
+            time.monotonic(),
+            self._desk.receipts,
+            self._dyeing.latest,
         )
 
 
 def run_node(settings: NodeSettings, stopping: Event) -> None:
     with Premises.open(settings, stopping) as premises, ExitStack() as resources:
-        Node(settings, premises, resources).run(stopping)
+        Node(settings, premises, resources, stopping).run()
 
 
 def run_worker(settings: WorkerSettings, stopping: Event, listening: Callable[[str], None]) -> None:

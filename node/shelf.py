@@ -10,18 +10,21 @@ from engines.bundle import Engine
 from engines.references import prove
 from engines.runtimes.device import Device
 from engines.vision.cascade import SecondStage
+from node.fetching import Fetcher, is_engine_id
 from protocol.errors import InputError
 
 log = logging.getLogger(__name__)
 
 MOST_LOADED_ENGINES = 8
-RETRY_AFTER_S = 2.0
+RETRY_AFTER_S = 1.0
 
 
 class Shelf:
     """Any thread may ask. One engine loads at a time, and meanwhile those that are loaded serve on."""
 
-    def __init__(self, folder: Path, device: Device) -> None:
+    def __init__(self, folder: Path, device: Device, fetcher: Fetcher | None = None) -> None:
+        """The fetcher is asked for any engine that is missing, which is then there on a later try."""
+        self._fetcher = fetcher
         self._folder = folder
         self._device = device
         self._loading = Lock()
@@ -50,13 +53,19 @@ class Shelf:
                 raise
 
     def _load_afresh(self, engine_id: str) -> tuple[Engine, SecondStage]:
-        for path in sorted(self._folder.glob("*.engine")):
+        fetched = (
+            [self._fetcher.folder / f"{engine_id}.engine"]
+            if self._fetcher and is_engine_id(engine_id)
+            else []
+        )
+        for path in (*fetched, *sorted(self._folder.glob("*.engine"))):
             # The id is checked again on what was loaded, since it is all that the hub's signature covers.
             if _id_at(path) == engine_id and (engine := Engine.load(path)).id == engine_id:
                 engine = prove(engine.on(self._device))
                 log.info("Loaded the engine %s on %s", engine_id[:12], engine.device.name)
                 return engine, SecondStage(engine)
-        raise InputError(f"The engine {engine_id[:12]} is not in {self._folder}.")
+        fetch = f", and {self._fetcher.want(engine_id)}" if self._fetcher else ""
+        raise InputError(f"The engine {engine_id[:12]} is not in {self._folder}{fetch}.")
 
 
 def _id_at(path: Path) -> str | None:

@@ -77,6 +77,7 @@ def inspect_roll(
     recorder = Recorder(
         Camera("camera", mm_per_px, source.shape),
         marks,
+        simulated=source.simulated,
         with_photos=bool(photo_folder or store),
         on_verdict=on_verdict,
     )

@@ -10,12 +10,25 @@ from msgspec.structs import replace
 
 from node.outbox import Outbox
 from protocol.limits import LONGEST_TEXT, MOST_ALARMS
-from protocol.messages import Batch, Committed, Deferred, FromHub, Hello, Holdings, Photo, Status, Wanted
+from protocol.messages import (
+    Batch,
+    Committed,
+    Deferred,
+    FromHub,
+    Hello,
+    Holdings,
+    Photo,
+    Picture,
+    Status,
+    Wanted,
+)
 from protocol.sockets import Link
 
 log = logging.getLogger(__name__)
 
 STATUS_EVERY_S = 1.0
+# An operator is at the line's page. Commands come in answer to a status, and a picture goes with each.
+WATCHED_STATUS_EVERY_S = 0.4
 # A hub can be put back from a backup without dropping its connections.
 HELLO_EVERY_S = 60.0
 # After this long with no answer the conversation starts again, from Hello.
@@ -47,7 +60,11 @@ class Uplink:
         outbox: Outbox,
         status: Callable[[], Status],
         want: Callable[[Wanted], None],
+        picture: Callable[[bool], Picture | None] = lambda _: None,
     ) -> None:
+        """`picture` is told whether anybody watches."""
+        self._picture = picture
+        self._is_watched = False
         self._link = link
         self._outbox = outbox
         self._status = status
@@ -93,7 +110,11 @@ class Uplink:
         self._link.send(
             replace(status, trouble=trouble and trouble[:LONGEST_TEXT], alarms=tuple(alarms[:MOST_ALARMS]))
         )
-        self._status_due_s = time.monotonic() + STATUS_EVERY_S
+        # Each answer allows one picture, so they never pile up on a slow link.
+        is_watched, self._is_watched = self._is_watched, False
+        if picture := self._picture(is_watched):
+            self._link.send(picture)
+        self._status_due_s = time.monotonic() + (WATCHED_STATUS_EVERY_S if is_watched else STATUS_EVERY_S)
 
     def _send_outbox(self) -> None:
         if self._link.trouble:
@@ -146,6 +167,7 @@ class Uplink:
             case Deferred():
                 self._note_answer(message, message.reason)
             case Wanted():
+                self._is_watched = message.watched
                 self._want(message)
 
     def _note_answer(self, answer: Committed | Deferred, deferral: str | None) -> None:

@@ -7,8 +7,16 @@ from typing import Annotated
 
 from msgspec import Meta, Raw, Struct
 
-from protocol.limits import MOST_BATCH_ENTRIES, MOST_STREAMS_ASKED, SEQUENCE_BITS
-from protocol.recipe import Recipe
+from protocol.commands import Command, Receipt
+from protocol.limits import (
+    MOST_BATCH_ENTRIES,
+    MOST_PHOTO_BYTES,
+    MOST_RECEIPTS,
+    MOST_STREAMS_ASKED,
+    SEQUENCE_BITS,
+)
+from protocol.recipe import Dye, Recipe
+from protocol.transfers import Fetch, FramePiece, Sample
 
 # Random, and made by the node.
 Id = Annotated[str, Meta(pattern=r"^[\w-]{0,64}\Z")]
@@ -81,6 +89,13 @@ class Deferred(Struct, frozen=True, tag="deferred"):
     reason: str
 
 
+class Calibrated(Struct, frozen=True):
+    """What the colourway of this roll was measured to be."""
+
+    roll_id: str
+    dye: Dye
+
+
 class Status(Struct, frozen=True, tag="status"):
     """Node to hub, every second. Only the latest matters, so it skips the outbox."""
 
@@ -92,19 +107,34 @@ class Status(Struct, frozen=True, tag="status"):
     alarms: tuple[str, ...] = ()
     # What runs its engine, such as "TensorRT 8.2.1 on NVIDIA Tegra X1, FP16".
     device: str | None = None
+    # The node's monotonic clock, by which the hub dates its commands' expiry.
+    clock_s: float = 0.0
+    receipts: Annotated[tuple[Receipt, ...], Meta(max_length=MOST_RECEIPTS)] = ()
+    calibrated: Calibrated | None = None
+
+
+class Picture(Struct, frozen=True, tag="picture"):
+    """Node to hub, while somebody watches: its latest frame. It is never answered, and never sent again."""
+
+    jpeg: Annotated[bytes, Meta(max_length=MOST_PHOTO_BYTES)]
 
 
 class Wanted(Struct, frozen=True, tag="wanted"):
-    """Hub to node, in answer to each status: the recipe for its line's next roll."""
+    """Hub to node, in answer to each status: the recipe for its line's next roll, and any errands."""
 
     recipe: Recipe | None
     # The hub's, of the recipe's engine.
     engine_signature: str = ""
     worker_keys: tuple[str, ...] = ()
+    # Repeated until the node's status has a receipt for them.
+    commands: tuple[Command, ...] = ()
+    # Somebody has the line's live picture open.
+    watched: bool = False
+    sample: Sample | None = None
 
 
 class Enquiry(Struct, frozen=True, tag="enquiry"):
-    """Worker to hub, every second. It is all that a worker may send."""
+    """Worker to hub, every second. Besides this, a worker may only fetch engines."""
 
 
 class Enrolled(Struct, frozen=True, tag="enrolled"):
@@ -113,5 +143,5 @@ class Enrolled(Struct, frozen=True, tag="enrolled"):
     nodes: dict[str, str]
 
 
-ToHub = Hello | Batch | Photo | Status | Enquiry
+ToHub = Hello | Batch | Photo | Status | Enquiry | Picture | Fetch | FramePiece
 FromHub = Holdings | Committed | Deferred | Wanted | Enrolled

@@ -14,9 +14,22 @@ class Sensitivity(Struct, frozen=True):
     second_look_percent: Annotated[float, Meta(ge=0, le=100)] = 0.03
 
 
+class Dye(Struct, frozen=True):
+    """How one colourway of an article looks to one line's camera."""
+
+    # The mean grey level, which is its shade standard.
+    level: Annotated[float, Meta(ge=0, le=256)]
+    # The spread of its unevenness, as a fraction of its brightness.
+    grain: Annotated[float, Meta(ge=0, le=10)]
+
+
 class Recipe(Struct, frozen=True):
     article: str
     version: int
     engine_id: str
     sensitivity: Sensitivity = Sensitivity()
     profile: Profile = Profile()
+
+
+# Stands in the records of cloth that ran with none.
+NO_RECIPE = Recipe("", 0, "")

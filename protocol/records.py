@@ -46,6 +46,15 @@ class Segment(Struct, frozen=True, tag="segment", omit_defaults=True):
         return Segment(self.camera, self.epoch, self.from_um, self.to_um, reason)
 
 
+class Ticket(Struct, frozen=True, omit_defaults=True):
+    """What the operator said of a roll, besides its number and article."""
+
+    colourway: str = ""
+    order: str = ""
+    lot: str = ""
+    loom: str = ""
+
+
 class RollStarted(Struct, frozen=True, tag="roll-started"):
     """The first of a roll's two marks on the odometer."""
 
@@ -57,6 +66,9 @@ class RollStarted(Struct, frozen=True, tag="roll-started"):
     cameras: tuple[str, ...]
     recipe: Recipe
     simulated: bool = False
+    ticket: Ticket = Ticket()
+    # Nobody started it: the node made it up for cloth that ran between rolls.
+    unnumbered: bool = False
 
 
 class RollEnded(Struct, frozen=True, tag="roll-ended"):

@@ -35,6 +35,7 @@ class Missed:
 
 @dataclass(frozen=True)
 class Roll:
+    # Empty for a source that knows nothing of rolls. The operator then starts each.
     number: str
     frames: Iterator[Frame | Missed]
 

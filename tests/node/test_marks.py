@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from node.marks import Marks
+from node.marks import Marks, RollOrder
 from node.sources.camera import Resumed
 from node.sources.frame import Frame, Missed, Roll
 from protocol.recipe import Recipe
@@ -23,10 +23,16 @@ class Disk:
 
     def run(self, source_id="loom", *, keeps_count, ends):
         marks = Marks(self.store, self.epochs.__next__, self.bookmark, source_id, keeps_count=keeps_count)
-        marks.start_roll("R", ("top",), Recipe("poplin", 1, "engine"), simulated=False)
+        marks.begin_source_roll()
+        marks.start_roll(
+            RollOrder(f"id {len(self.records)}", "R"),
+            ("top",),
+            Recipe("poplin", 1, "engine"),
+            simulated=False,
+        )
         marks.add_segment(Segment("top", marks.epoch, marks.now.at_um, marks.now.at_um + 100, None), {})
         if ends:
-            marks.end_roll()
+            marks.end_source_roll()
         return marks
 
     def rolls(self):

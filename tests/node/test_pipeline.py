@@ -12,8 +12,9 @@ import pytest
 
 from engines.cores import usable_cores
 from engines.vision.cascade import Crop, Outcome, Region
+from node.conductor import OVERLOADED
 from node.marks import Marks
-from node.pipeline import OVERLOADED, SCREENING_HUNG, Pipeline
+from node.pipeline import SCREENING_HUNG, Pipeline
 from node.recorder import Camera, Recorder
 from node.screening import Setup
 from node.sources.frame import Frame, Missed, Roll
