@@ -13,13 +13,17 @@ from hub.office import Office
 from hub.store.files import draft_in, need_room
 from hub.store.tables.files import EngineRow
 from protocol.errors import InputError
+from protocol.transfers import LARGEST_ENGINE_BYTES
 
-LARGEST_ENGINE_BYTES = 500_000_000
 _PIECE_BYTES = 1 << 20
 
 
 def engine_path(office: Office, engine: EngineRow) -> Path:
-    return office.settings.folder / "engines" / f"{engine.engine_id}.engine"
+    return path_of(office, engine.engine_id)
+
+
+def path_of(office: Office, engine_id: str) -> Path:
+    return office.settings.folder / "engines" / f"{engine_id}.engine"
 
 
 def add_engine(office: Office, who: Who, content: IO[bytes], name: str) -> EngineRow:

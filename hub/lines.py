@@ -43,6 +43,18 @@ def line_named(session: Session, name: str) -> LineRow:
     raise InputError(f"There is no line {name!r}. {known}")
 
 
+def lead_node(session: Session, line: LineRow) -> NodeRow:
+    """The one that owns its roll marks: the first enrolled of those that are not revoked."""
+    nodes = select(NodeRow).filter_by(line_id=line.id).where(NodeRow.public_key.is_not(None))
+    if node := session.scalar(nodes.order_by(NodeRow.id).limit(1)):
+        return node
+    raise InputError(f"The line {line.name} has no node.")
+
+
+def open_roll(session: Session, line: LineRow) -> RollRow | None:
+    return session.scalar(STARTED_ROLLS.filter_by(line_id=line.id, until_epoch=FAR))
+
+
 def note_statuses(session: Session, by_node_id: Mapping[int, Status]) -> None:
     rows = [
         {
@@ -53,6 +65,7 @@ def note_statuses(session: Session, by_node_id: Mapping[int, Status]) -> None:
             "trouble": status.trouble and status.trouble[:LONGEST_TEXT],
             "alarms": tuple(alarm[:LONGEST_TEXT] for alarm in status.alarms[:MOST_ALARMS]),
             "device": status.device and status.device[:LONGEST_TEXT],
+            "ready_engine_id": status.ready_engine_id,
         }
         for node_id, status in by_node_id.items()
     ]

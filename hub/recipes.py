@@ -1,15 +1,18 @@
 """Recipes: immutable, numbered for each article, and assigned to lines."""
 
 import time
+from collections.abc import Sequence
 
 import msgspec
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from hub.articles.catalogue import add_article, find_article
 from hub.changes import Who, record_change
 from hub.lines import line_named
 from hub.names import checked_name
-from hub.store.tables.lines import RecipeRow
+from hub.store.tables.articles import ArticleRow
+from hub.store.tables.lines import LineRow, RecipeRow
 from protocol.errors import InputError
 from protocol.recipe import Recipe, Sensitivity
 from protocol.roll.profile import Profile
@@ -24,20 +27,65 @@ def set_recipe(
     sensitivity: Sensitivity,
     profile: Profile,
 ) -> Recipe:
-    """Settings that differ from the article's latest become its next version. Other lines keep theirs."""
+    """For one line. Other lines keep theirs, and it is the article's once no line runs that otherwise."""
     line = line_named(session, line_name)
-    article = checked_name(article, "an article")
+    known = find_article(session, name := checked_name(article, "an article"))
+    row = _version_with(session, known.name if known else name, engine_id, sensitivity, profile)
+    if line.wanted is not row:
+        line.wanted = row
+        record_change(
+            session, who, "set the recipe of", f"line {line.name}", f"{row.article}, {_in_brief(row)}"
+        )
+    if known is None:
+        add_article(session, name, row)
+    elif all(each.wanted is row for each in lines_running(session, known)):
+        known.current = row
+    return row.recipe
+
+
+def change_recipe(
+    session: Session,
+    who: Who,
+    article: ArticleRow,
+    engine_id: str,
+    sensitivity: Sensitivity,
+    profile: Profile,
+) -> Recipe:
+    """For the article, and for the next roll of every line that runs it."""
+    was = article.current.recipe
+    if (was.engine_id, was.sensitivity, was.profile) == (engine_id, sensitivity, profile):
+        return was
+    article.current = row = _version_with(session, article.name, engine_id, sensitivity, profile)
+    for line in lines_running(session, article):
+        line.wanted = row
+    record_change(session, who, "changed the recipe of", f"article {article.name}", _in_brief(row))
+    return row.recipe
+
+
+def lines_running(session: Session, article: ArticleRow) -> Sequence[LineRow]:
+    versions = select(RecipeRow.id).filter_by(article=article.name)
+    return session.scalars(
+        select(LineRow).where(LineRow.recipe_id.in_(versions)).order_by(LineRow.name)
+    ).all()
+
+
+def _version_with(
+    session: Session, article: str, engine_id: str, sensitivity: Sensitivity, profile: Profile
+) -> RecipeRow:
+    """Settings that differ from the article's latest become its next version."""
     versions = select(RecipeRow).filter_by(article=article).order_by(RecipeRow.version.desc())
     row = session.scalar(versions.limit(1))
     latest = row.version if row else 0
     if row is None or row.recipe != Recipe(article, latest, engine_id, sensitivity, profile):
         recipe = _as_a_node_reads_it(Recipe(article, latest + 1, engine_id, sensitivity, profile))
-        row = RecipeRow(article=article, version=recipe.version, recipe=recipe, created_at=time.time())
-    if line.wanted is not row:
-        line.wanted = row
-        detail = f"{article}, version {row.version}, engine {engine_id[:12]}"
-        record_change(session, who, "set the recipe of", line.name, detail)
-    return row.recipe
+        session.add(
+            row := RecipeRow(article=article, version=recipe.version, recipe=recipe, created_at=time.time())
+        )
+    return row
+
+
+def _in_brief(row: RecipeRow) -> str:
+    return f"version {row.version}, engine {row.recipe.engine_id[:12] or 'none'}"
 
 
 def _as_a_node_reads_it(recipe: Recipe) -> Recipe:

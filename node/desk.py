@@ -61,7 +61,7 @@ class Desk:
         self._stopping.set()
 
     def _apply(self, command: Command) -> str | None:
-        """Gives the refusal, if any. An engine may be on its way, so it is tried until the command expires."""
+        """Gives any refusal. An engine may be on its way, so it is tried until the command expires."""
         refusal = "It reached the line too late."
         while time.monotonic() < command.expires_at_s:
             try:

@@ -59,12 +59,16 @@ class Recipes:
         self._stopping = Event()
         self._ready: Setup | None = None
         self.trouble: str | None = "waiting for a recipe from the hub"
-        # What runs the engine of the present roll.
+        # What runs the engine that was last set up.
         self.device: str | None = None
 
     @property
     def worker_keys(self) -> tuple[str, ...]:
         return self._orders.latest.worker_keys
+
+    @property
+    def ready_engine_id(self) -> str | None:
+        return self._ready.recipe.engine_id if self._ready else None
 
     def want(self, wanted: Wanted) -> None:
         with self._ordering:
@@ -87,9 +91,7 @@ class Recipes:
                 self._prepare(unfinished)
             if not (unfinished and self._ready):
                 self._prepare(self._orders.latest.recipe)
-            if setup := self._ready:
-                self.device = self._shelf.engine(setup.recipe.engine_id).device.name
-            return setup
+            return self._ready
 
     def set_up(self, recipe: Recipe, dye: Dye | None = None, signature: str | None = None) -> Setup:
         """Any thread may call it. Without a signature, the hub must have given one before."""
@@ -102,7 +104,9 @@ class Recipes:
                     replace(orders, signatures=orders.signatures | {recipe.engine_id: signature})
                 )
         engine = dyed(self._shelf.engine(recipe.engine_id), dye)
-        return Setup(recipe, FirstStage(engine, recipe.sensitivity, self._mm_per_px), dye)
+        stage = FirstStage(engine, recipe.sensitivity, self._mm_per_px)
+        self.device = engine.device.name
+        return Setup(recipe, stage, dye)
 
     def meter_for(self, recipe: Recipe) -> DyeMeter:
         return DyeMeter(self._shelf.engine(recipe.engine_id), self._mm_per_px)

@@ -146,6 +146,7 @@ class Node:
             time.monotonic(),
             self._desk.receipts,
             self._dyeing.latest,
+            self._recipes.ready_engine_id,
         )
 
 

@@ -111,6 +111,8 @@ class Status(Struct, frozen=True, tag="status"):
     clock_s: float = 0.0
     receipts: Annotated[tuple[Receipt, ...], Meta(max_length=MOST_RECEIPTS)] = ()
     calibrated: Calibrated | None = None
+    # Of the recipe that is loaded and proven for the next roll.
+    ready_engine_id: Annotated[str, Meta(max_length=64)] | None = None
 
 
 class Picture(Struct, frozen=True, tag="picture"):

@@ -8,9 +8,12 @@ from dataclasses import dataclass
 from sqlalchemy import select
 from sqlalchemy.exc import OperationalError
 
+from hub.floor.pictures import Pictures
+from hub.floor.samples import wanted_samples
 from hub.office import Office
 from hub.store.tables.lines import NodeRow, WorkerRow
 from protocol.messages import Enrolled, Wanted
+from protocol.transfers import Sample
 
 log = logging.getLogger(__name__)
 
@@ -45,15 +48,20 @@ class Directory:
         with self._office.database.reading() as session:
             nodes = {node.public_key: node for node in session.scalars(select(NodeRow)) if node.public_key}
             workers = {each.public_key: f"worker {each.name}" for each in session.scalars(select(WorkerRow))}
+            samples = wanted_samples(session)
+        watched = Pictures(self._office.settings).watched_lines()
         self._sender_by_key = workers | {key: f"node {node.name}" for key, node in nodes.items()}
         self.enrolled = Enrolled({key: node.name for key, node in nodes.items()})
         self.members = {
-            self._sender_by_key[key]: Member(node, self._wanted_of(node, tuple(workers)))
+            self._sender_by_key[key]: Member(
+                node, self._wanted_of(node, tuple(workers), node.line_id in watched, samples.get(node.id))
+            )
             for key, node in nodes.items()
         }
 
-    def _wanted_of(self, node: NodeRow, worker_keys: tuple[str, ...]) -> Wanted:
+    def _wanted_of(
+        self, node: NodeRow, worker_keys: tuple[str, ...], watched: bool, sample: Sample | None
+    ) -> Wanted:
         recipe = node.line.wanted.recipe if node.line.wanted else None
-        return Wanted(
-            recipe, self._office.signer.sign_engine(recipe.engine_id) if recipe else "", worker_keys
-        )
+        signature = self._office.signer.sign_engine(recipe.engine_id) if recipe else ""
+        return Wanted(recipe, signature, worker_keys, watched=watched, sample=sample)

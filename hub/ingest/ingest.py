@@ -9,19 +9,38 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import cast
 
+from msgspec.structs import replace
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
+from hub.articles.colourways import note_calibration
+from hub.floor import commands
+from hub.floor.pictures import Pictures
 from hub.ingest.directory import Directory
+from hub.ingest.errands import engine_piece, frame_piece_taken
 from hub.ingest.turns import MESSAGE_COST, Turns
 from hub.lines import note_statuses
 from hub.office import Office
 from hub.store.photos import BadPhotoError
 from hub.store.records import Intake
 from hub.store.runs import holdings
+from hub.store.tables.lines import CommandRow
 from protocol.limits import MOST_HUB_FRAME_BYTES
-from protocol.messages import Batch, Committed, Deferred, Enquiry, Hello, Holdings, Photo, Status, ToHub
+from protocol.messages import (
+    Batch,
+    Calibrated,
+    Committed,
+    Deferred,
+    Enquiry,
+    Hello,
+    Holdings,
+    Photo,
+    Picture,
+    Status,
+    ToHub,
+)
 from protocol.sockets import Listener, Received
+from protocol.transfers import Fetch, FramePiece
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +71,9 @@ class Ingest:
         # Each photo needs syncs of its own, which verdicts must not wait for.
         self._photo_threads = ThreadPoolExecutor(PHOTO_THREADS, "photos")
         self._photos_in_hand: dict[Future[None], Received[ToHub]] = {}
+        self._pictures = Pictures(office.settings)
+        # By line, the calibration that was last dealt with. A node repeats it in every status.
+        self._calibrated: dict[int, Calibrated] = {}
         self._fault: str | None = None
         self._photo_fault: str | None = None
 
@@ -94,23 +116,40 @@ class Ingest:
     def _turns_for(self, message: ToHub) -> Turns:
         if isinstance(message, Photo):
             return self._photos
-        return self._backlog if isinstance(message, Batch) and message.backlog else self._live
+        can_wait = isinstance(message, Fetch | FramePiece) or (isinstance(message, Batch) and message.backlog)
+        return self._backlog if can_wait else self._live
 
     def _answer_questions(self, turn: Sequence[Received[ToHub]]) -> None:
-        """These need no writing, so they are answered even with the disk full."""
+        """These wait for no commit, so they are answered even with the disk full."""
+        unanswered = self._unanswered_commands() if turn else ()
         for received in turn:
             member = self._directory.members.get(received.sender)
             match received.message:
                 case Enquiry() if member is None:
                     self._listener.reply(received, self._directory.enrolled)
-                case Status() if member:
-                    self._listener.reply(received, member.wanted)
+                case Status() as status if member:
+                    own = commands.as_sent(unanswered, member.node.id, status, self._office.signer)
+                    self._listener.reply(received, replace(member.wanted, commands=own))
+                case Picture(jpeg) if member and member.wanted.watched:
+                    self._pictures.store(member.node.line_id, jpeg)
+                case Fetch() as fetch:
+                    self._listener.reply(received, engine_piece(self._office, fetch))
+                case FramePiece() as piece if member:
+                    self._listener.reply(received, frame_piece_taken(self._office, member, piece))
                 case Hello(streams) if member:
                     try:
                         with self._office.database.reading() as session:
                             self._listener.reply(received, Holdings(holdings(session, member.node, streams)))
                     except OperationalError as error:
                         self._note_fault(error)
+
+    def _unanswered_commands(self) -> Sequence[CommandRow]:
+        try:
+            with self._office.database.reading() as session:
+                return commands.unanswered(session)
+        except OperationalError as error:
+            self._note_fault(error)
+            return ()
 
     def _collect_photos(self, turn: list[Received[ToHub]]) -> dict[int, str]:
         """Adds those that are on the disk or never will be. Returns why, for the latter, by their `id`."""
@@ -159,9 +198,9 @@ class Ingest:
     ) -> list[tuple[Received[ToHub], Committed]]:
         members = self._directory.members
         sent = [(members[each.sender].node, each) for each in group if each.sender in members]
-        note_statuses(
-            session, {node.id: each.message for node, each in sent if isinstance(each.message, Status)}
-        )
+        statuses = {node: each.message for node, each in sent if isinstance(each.message, Status)}
+        by_node_id = {node.id: status for node, status in statuses.items()}
+        note_statuses(session, by_node_id)
         parcels = [
             (node, each.message, each) for node, each in sent if isinstance(each.message, Batch | Photo)
         ]
@@ -176,6 +215,15 @@ class Ingest:
                 refusals = {message.sequence: refusal} if refusal else {}
             answers.append((received, Committed(message.stream, message.sequences, refusals)))
         intake.finish()
+        commands.settle(session, by_node_id)
+        for node, status in statuses.items():
+            new = status.calibrated
+            if (
+                new
+                and self._calibrated.get(node.line_id) != new
+                and note_calibration(session, node.line_id, new)
+            ):
+                self._calibrated[node.line_id] = new
         return answers
 
     def _defer(self, group: Sequence[Received[ToHub]], reason: str) -> None:

@@ -4,6 +4,7 @@ import math
 
 import msgspec
 from msgspec import Raw, Struct
+from msgspec.structs import astuple
 
 from hub.store.tables.base import FAR
 from protocol.codec import BadMessageError, unpack
@@ -74,7 +75,7 @@ def _names_in(record: Record) -> tuple[str, ...]:
     if isinstance(record, Segment):
         return record.camera, *(sighting.flaw_class for sighting in record.sightings)
     if isinstance(record, RollStarted):
-        return record.roll_id, record.number, record.recipe.article, *record.cameras
+        return record.roll_id, record.number, record.recipe.article, *record.cameras, *astuple(record.ticket)
     return (record.roll_id,)
 
 

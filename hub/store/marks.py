@@ -73,6 +73,13 @@ def store_mark(session: Session, line_id: int, mark: RollStarted | RollEnded, wr
         if not has_ended and (next_start := run(_NEXT_START, here).first()):
             change |= next_start._asdict()
         change |= {"started": mark, "start_epoch": mark.epoch, "start_um": mark.at_um}
+        ticket = mark.ticket
+        change |= {
+            "colourway": ticket.colourway,
+            "order_number": ticket.order,
+            "lot": ticket.lot,
+            "loom": ticket.loom,
+        }
         run(_CHANGE_ONE, change | {"number": mark.number, "started_at": written_at})
 
 

@@ -29,7 +29,8 @@ def test_a_node_restarts_with_the_cached_recipe_and_no_hub(start_node, quick_eng
     first.want(wanted(1, quick_engine.id))
     second = start_node()
     assert (second.for_next_roll().recipe.article, second.trouble) == ("poplin", None)
-    assert (second.worker_keys, second.device) == (("a worker's key",), CPU.name)
+    assert second.worker_keys == ("a worker's key",)
+    assert second.device.startswith(CPU.name)
 
 
 def test_a_missing_engine_is_named_and_the_old_recipe_runs_on(start_node, quick_engine):

@@ -1,12 +1,10 @@
-"""Lines, their recipes, and the machines that are enrolled."""
+"""Lines, their recipes, commands and alarms, and the machines that are enrolled."""
 
-from sqlalchemy import (
-    ForeignKey,
-    UniqueConstraint,
-)
+from sqlalchemy import ForeignKey, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from hub.store.tables.base import Packed, Table
+from protocol.commands import NextRoll
 from protocol.recipe import Recipe
 
 
@@ -48,6 +46,7 @@ class NodeRow(Table):
     trouble: Mapped[str | None]
     alarms: Mapped[tuple[str, ...] | None] = mapped_column(Packed(tuple[str, ...]))
     device: Mapped[str | None]
+    ready_engine_id: Mapped[str | None]
 
     line: Mapped[LineRow] = relationship(lazy="joined")
 
@@ -60,3 +59,34 @@ class WorkerRow(Table):
     id: Mapped[int] = mapped_column(primary_key=True)
     name: Mapped[str] = mapped_column(unique=True)
     public_key: Mapped[str] = mapped_column(unique=True)
+
+
+class CommandRow(Table):
+    __tablename__ = "commands"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    uuid: Mapped[str] = mapped_column(unique=True)
+    line_id: Mapped[int] = mapped_column(ForeignKey("lines.id"), index=True)
+    node_id: Mapped[int] = mapped_column(ForeignKey("nodes.id"))
+    who: Mapped[str]
+    at: Mapped[float]
+    # A roll's uuid.
+    ends: Mapped[str | None]
+    starts: Mapped[NextRoll | None] = mapped_column(Packed(NextRoll))
+    # "applied", "refused" or "expired", once that is certain.
+    outcome: Mapped[str | None] = mapped_column(index=True)
+    refusal: Mapped[str | None]
+
+
+class AlarmRow(Table):
+    __tablename__ = "alarms"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    line_id: Mapped[int] = mapped_column(ForeignKey("lines.id"), index=True)
+    text: Mapped[str]
+    raised_at: Mapped[float]
+    cleared_at: Mapped[float | None]
+    acknowledged_at: Mapped[float | None]
+    acknowledged_by: Mapped[str | None]
+    # Until it has both cleared and been acknowledged.
+    is_shown: Mapped[bool] = mapped_column(default=True, index=True)

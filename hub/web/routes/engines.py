@@ -7,7 +7,7 @@ from fastapi.responses import FileResponse
 from pydantic import BaseModel, Field
 from sqlalchemy import select
 
-from hub.engine_store import LARGEST_ENGINE_BYTES, add_engine, engine_path
+from hub.engine_store import add_engine, engine_path
 from hub.office import Office
 from hub.store.paging import page_of
 from hub.store.tables.files import EngineRow
@@ -15,6 +15,7 @@ from hub.store.tables.lines import LineRow
 from hub.web.access import Admin, body_up_to
 from hub.web.pages import Paged, Paging, Reading, TheOffice, page, see
 from hub.web.shapes import moment
+from protocol.transfers import LARGEST_ENGINE_BYTES
 
 router = APIRouter(tags=["Engines"])
 

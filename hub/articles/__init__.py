@@ -1,0 +1,1 @@
+"""The mill's articles: their colourways, their import and their learning."""
