@@ -115,7 +115,7 @@ def prepare(folder: Path, case: Case, images: Sequence[Image]) -> Material:
         own = images[half::2]
         return _in_colour_or_grey(_fitted(own[index % len(own)], case, rng), case.colour)
 
-    learned_count = max(2, round(LEARNED_PIXELS / 1e6 / case.megapixels))
+    learned_count = min(max(2, round(LEARNED_PIXELS / 1e6 / case.megapixels)), ONE_FLAWED_IN)
     good = [(str(index), frame(0, index)) for index in range(learned_count)]
     learn(good, MM_PER_PX).engine.save(material.engine_path)
     for index, (array, jpeg, png) in enumerate(zip(*map(material.files, Form), strict=True)):

@@ -84,13 +84,13 @@ def test_a_sound_node_is_given_a_safe_speed_below_what_it_reached(site):
 
 def test_every_fault_is_named_in_one_run_and_no_speed_is_given(site):
     site.enrolled.clear()
-    site.film([np.zeros((256, 768), np.uint8)] * 4)
+    site.film([np.zeros((256, 768), np.uint8)] * 6)
     (site.folder / "engines" / "cut.engine").write_bytes(b"PK")
     report = site.examine()
     found = faults(report)
     assert set(found) == {"hub", "engine cut.engine", "pictures"}
     assert "does not know this key" in found["hub"]
-    assert "4 of 4" in found["pictures"]
+    assert "6 of 6" in found["pictures"]
     assert (report["ok"], report["safe_m_per_min"]) == (False, None)
 
 
