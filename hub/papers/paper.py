@@ -55,7 +55,7 @@ class Paper:
         if self.signature and self.signature.is_overtaken:
             cautions.append("More results came after it was signed off, and are not counted here.")
         if self.scale != summary.scale:
-            cautions.append(f"Graded by the {summary.scale.long_unit}, and shown in {self.scale.long_unit}.")
+            cautions.append(f"Graded in {unit_word(summary.scale)}s, and shown in {unit_word(self.scale)}s.")
         return cautions
 
     @property
@@ -95,6 +95,10 @@ def paper_of(session: Session, view: RollView, scale: Scale | None = None) -> Pa
 
 def local_time(unix_s: float) -> datetime:
     return datetime.fromtimestamp(int(unix_s)).astimezone()
+
+
+def unit_word(scale: Scale) -> str:
+    return "yard" if scale.long_unit == "yd" else "metre"
 
 
 def time_text(at: datetime) -> str:

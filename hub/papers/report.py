@@ -6,7 +6,7 @@ from typing import Literal
 
 from PIL import Image, ImageDraw
 
-from hub.papers.paper import Paper, time_text
+from hub.papers.paper import Paper, time_text, unit_word
 from hub.papers.strips import map_strips
 from hub.papers.typesetting import typeset
 from hub.reports.folder import ReadPhoto
@@ -88,7 +88,7 @@ def _rules(paper: Paper) -> str:
     return (
         f"Graded by the four-point system (ASTM D5430). A defect scores 1 point up to {one}, 2 up to {two}, "
         f"3 up to {three}, else 4. Holes score {4 if paper.summary.profile.every_hole_scores_4 else holes}. "
-        f"No {scale.long_unit} scores more than 4, and a running defect scores 4 in each that it crosses."
+        f"No {unit_word(scale)} scores more than 4. A running defect scores 4 in each that it crosses."
     )
 
 

@@ -9,13 +9,15 @@ from hub.reports.axes import round_step
 from protocol.roll.joining import Defect
 
 MOST_STRIPS = 4
+DEFECTS_PER_STRIP = 10
 TICKS_PER_STRIP = 10
 
 
 def map_strips(paper: Paper, numbered: Collection[int]) -> list[dict[str, Any]]:
     """`numbered` holds the indexes of the defects whose numbers are shown."""
     summary, scale = paper.summary, paper.scale
-    tick = round_step(max(summary.length_um / scale.long_um, 1) / (MOST_STRIPS * TICKS_PER_STRIP))
+    wanted = min(1 + len(summary.defects) // DEFECTS_PER_STRIP, MOST_STRIPS)
+    tick = round_step(max(summary.length_um / scale.long_um, 1) / (wanted * TICKS_PER_STRIP))
     strip_um = round(tick * TICKS_PER_STRIP * scale.long_um)
     strips: list[dict[str, Any]] = []
     for first_um in range(0, max(summary.length_um, 1), strip_um):

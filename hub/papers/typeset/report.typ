@@ -143,6 +143,7 @@
 
 = Every point #h(6pt) #quiet(text(weight: "regular", words.defects_note))
 #if words.defects.len() == 0 [No defects were found in the cloth that was inspected.] else {
+  show table: block.with(breakable: words.defects.len() > 12)
   table(
     columns: (10mm, 20mm, 19mm, 1fr, 19mm, 19mm, 12mm, 1fr),
     align: (right, right, right, left, right, right, right, left),
