@@ -143,7 +143,8 @@
 
 = Every point #h(6pt) #quiet(text(weight: "regular", words.defects_note))
 #if words.defects.len() == 0 [No defects were found in the cloth that was inspected.] else {
-  show table: block.with(breakable: words.defects.len() > 12)
+  let is-short = words.defects.len() <= 12
+  show table: block.with(breakable: not is-short, sticky: is-short)
   table(
     columns: (10mm, 20mm, 19mm, 1fr, 19mm, 19mm, 12mm, 1fr),
     align: (right, right, right, left, right, right, right, left),
