@@ -16,7 +16,7 @@ from hub.store.tables.lines import LineRow, NodeRow
 from hub.store.tables.rolls import RollRow
 from protocol.errors import InputError
 from protocol.limits import LONGEST_TEXT, MOST_ALARMS
-from protocol.messages import Status
+from protocol.messages import Post, Status
 
 # Nodes report every second.
 SILENT_AFTER_S = 6.0
@@ -49,6 +49,10 @@ def lead_node(session: Session, line: LineRow) -> NodeRow:
     if node := session.scalar(nodes.order_by(NodeRow.id).limit(1)):
         return node
     raise InputError(f"The line {line.name} has no node.")
+
+
+def post_of(node: NodeRow) -> Post:
+    return Post(node.name, node.line.name, node.line_id)
 
 
 def open_roll(session: Session, line: LineRow) -> RollRow | None:
@@ -85,7 +89,7 @@ def line_states(session: Session) -> list[LineState]:
 
 
 def _state(line: LineRow, nodes: Sequence[NodeRow], roll: RollRow | None) -> LineState:
-    silences = {node: silence for node in nodes if (silence := _silence(node))}
+    silences = {node: silence for node in nodes if (silence := silence_of(node))}
     heard = [node for node in nodes if node not in silences]
     problems = list(silences.values())
     for node in heard:
@@ -98,7 +102,7 @@ def _state(line: LineRow, nodes: Sequence[NodeRow], roll: RollRow | None) -> Lin
     return LineState(line, condition, problems, any(node.simulated for node in nodes), speed, roll)
 
 
-def _silence(node: NodeRow) -> str | None:
+def silence_of(node: NodeRow) -> str | None:
     if node.heard_at is None:
         return f"{node.name} has never been heard from."
     # Either way, so that setting the clock back cannot make a dead node look alive.

@@ -5,15 +5,18 @@ import logging
 import threading
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 
 from msgspec.structs import replace
 
 from hub import accounts, locks
 from hub.chores import Chores, chores_of
 from hub.ingest_process import HubFailedError, IngestProcess
+from hub.metrics import hub_readings
 from hub.office import Office, make_folder
 from hub.settings import HubSettings
 from hub.web.server import Console
+from protocol.metrics import serving_metrics
 from protocol.watchdog import Watchdog
 
 log = logging.getLogger(__name__)
@@ -38,6 +41,7 @@ def run_hub(settings: HubSettings, stop: threading.Event, on_ready: Callable[[st
                 closing(Console(office, console_watch)) as console,
                 closing(IngestProcess(settings)) as ingest,
                 closing(Chores(chores_of(office), chore_watch, stop)),
+                serving_metrics("hub", settings, settings.folder, partial(hub_readings, office)),
             ):
                 _collect_garbage_less_often()
                 _say_if_empty(office)

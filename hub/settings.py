@@ -9,6 +9,7 @@ from sqlalchemy import URL
 
 from hub.store import postgresql, sqlite
 from protocol.config import Settings
+from protocol.metrics import Host, Port
 
 
 class HubSettings(Settings, frozen=True, omit_defaults=True):
@@ -26,6 +27,9 @@ class HubSettings(Settings, frozen=True, omit_defaults=True):
     console_key: Path | None = None
     # The names and addresses that people type to reach the console, for that certificate.
     console_names: tuple[str, ...] = ()
+    # With no port, the usual one, or any that is free if another service has that.
+    metrics_host: Host = "127.0.0.1"
+    metrics_port: Port | None = None
 
     # Photos go, oldest first, once any of these three is passed.
     keep_photos_days: Annotated[float, Meta(gt=0)] = 365

@@ -9,6 +9,10 @@ class Backlog:
         self._held_bytes = 0
         self._freed = Condition()
 
+    @property
+    def share(self) -> float:
+        return self._held_bytes / self._most_bytes
+
     def take(self, size_bytes: int, wait_s: float) -> bool:
         """False if there was no room in time."""
         with self._freed:

@@ -66,6 +66,11 @@ class Dispatcher:
         # Those that some worker has been given, by id.
         self._begun: dict[int, Request] = {}
         self._last_answer_s = 0.0
+        self.asked = 0
+
+    @property
+    def unanswered(self) -> int:
+        return len(self._waiting) + len(self._begun)
 
     def add(self, lane: Lane) -> None:
         with self._lock:
@@ -75,6 +80,7 @@ class Dispatcher:
         message = Examine(next(self._ids), engine_id, crop.pixels.shape, crop.focus, crop.least_oddness)
         request = Request(message, crop.pixels, Future(), time.monotonic())
         with self._lock:
+            self.asked += 1
             self._waiting.append(request)
             self._hand_out_waiting(request.since_s)
         return request.answer

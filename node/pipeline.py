@@ -88,6 +88,11 @@ class Pipeline:
         self.conductor = Conductor(recorder)
         self.tap = Tap()
 
+    @property
+    def backlog_share(self) -> float:
+        """Files wait for room, so they are never behind."""
+        return self._backlog.share if self._source.live else 0.0
+
     def run(self) -> None:
         """Returns when the source ends or `stopping` is set. A roll that was cut short is left open."""
         # The pool already has a thread for each core.

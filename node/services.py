@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
+from functools import partial
 from threading import Event
 
 from node.desk import Desk
@@ -12,6 +13,7 @@ from node.dyeing import Dyeing
 from node.enrolment import Enrolment
 from node.lanes import Courier, own_worker
 from node.marks import Marks
+from node.metrics import NodeMetrics, worker_readings
 from node.outbox import Outbox
 from node.pipeline import Pipeline
 from node.premises import Premises, log_failed_examination
@@ -27,6 +29,7 @@ from node.worker import Worker
 from protocol.examining import MOST_CROP_BYTES, Examine, Examined
 from protocol.geometry import UM_PER_MM
 from protocol.messages import Enrolled, FromHub, Status, Wanted
+from protocol.metrics import serving_metrics
 from protocol.records import Record, RollStarted
 from protocol.sockets import Link, Listener
 
@@ -49,6 +52,7 @@ class Node:
         to_hub = Link[FromHub].connect(hub.address, FromHub, premises.keys, hub.public_key)
         resources.callback(to_hub.close)
 
+        self._metrics = NodeMetrics(settings.state, [camera.name])
         marks = Marks(
             self._store,
             self._outbox.new_epoch,
@@ -75,6 +79,8 @@ class Node:
         self._dyeing = Dyeing(conductor, tap, self._recipes)
         self._sampler = Sampler(tap, hub, premises.keys, camera.mm_per_px)
         self._uplink = Uplink(to_hub, self._outbox, self._status, self._want, Viewfinder(tap).picture)
+        read = partial(self._metrics.readings, self._pipeline, self._dispatcher, self._outbox, premises.heat)
+        resources.enter_context(serving_metrics("node", settings, settings.state, read))
 
     def run(self) -> None:
         """Returns once stopped, or once the source has ended and the hub has every record."""
@@ -103,6 +109,7 @@ class Node:
             self._deliver(stopping)
 
     def _want(self, wanted: Wanted) -> None:
+        self._metrics.post.set(wanted.post)
         self._recipes.want(wanted)
         self._sampler.wanted = wanted.sample
         for command in wanted.commands:
@@ -110,6 +117,7 @@ class Node:
 
     def _store(self, record: Record, photos: Mapping[str, bytes], bookmark: bytes) -> None:
         self._outbox.write(record, photos, bookmark)
+        self._metrics.count(record)
         if isinstance(record, RollStarted):
             log.info("Roll %s started", record.number)
 
@@ -168,6 +176,8 @@ def run_worker(settings: WorkerSettings, stopping: Event, listening: Callable[[s
         worker = Worker(listener, stage_for, log_failed_examination, watches.examining, threads)
         running.enter_context(in_background(enrolment, stopping))
         running.enter_context(in_background(worker, stopping))
+        read = partial(worker_readings, worker, premises.heat)
+        running.enter_context(serving_metrics("worker", settings, settings.state, read))
         listening(listener.address)
         premises.watchdog.ready()
         stopping.wait()

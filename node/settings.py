@@ -12,6 +12,7 @@ from engines.runtimes.device import Device
 from node.sources.simulated import Simulation
 from protocol.config import Settings
 from protocol.keys import KeyPair, PublicKey
+from protocol.metrics import Host, Port
 
 KEY_FILE = "secret.key"
 
@@ -51,6 +52,9 @@ class MachineSettings(Settings, frozen=True, kw_only=True, omit_defaults=True):
     tensorrt_python: Path | None = None
     # How long one frame or region may take. The watchdog allows half as long again.
     timeout_s: Annotated[float, Meta(ge=2, le=3_600)] = 20.0
+    # With no port, the usual one, or any that is free if another service has that.
+    metrics_host: Host = "127.0.0.1"
+    metrics_port: Port | None = None
 
     def keys(self) -> KeyPair:
         return KeyPair.load_or_create(self.state / KEY_FILE)

@@ -52,6 +52,7 @@ class Worker:
         self._in_hand = Counter[str]()
         # A running mean of what one thread does.
         self._crops_per_s = 1 / WORK_IN_HAND_S
+        self.examined = self.failed = 0
 
     def run(self) -> None:
         """Once stopped, it answers what is running. Nodes send the rest elsewhere as the link ends."""
@@ -97,6 +98,8 @@ class Worker:
         taken_by_others = self._in_hand.total() - self._in_hand[request.sender]
         room = min(max(capacity - taken_by_others, LEAST_ROOM), MOST_ROOM)
         finding, error = (None, result) if isinstance(result, str) else (result, None)
+        self.examined += error is None
+        self.failed += error is not None
         self._listener.reply(request, Examined(request.message.request_id, finding, error, room))
 
     def _examine_watched(self, batch: Batch) -> list[Result]:

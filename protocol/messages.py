@@ -121,6 +121,19 @@ class Picture(Struct, frozen=True, tag="picture"):
     jpeg: Annotated[bytes, Meta(max_length=MOST_PHOTO_BYTES)]
 
 
+class Post(Struct, frozen=True):
+    """What the hub calls a node and its line."""
+
+    node: str = ""
+    line: str = ""
+    line_id: int = 0
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """The same on the hub's metrics and on the node's, so that queries can match the two."""
+        return {"node": self.node, "line": self.line, "line_id": str(self.line_id)}
+
+
 class Wanted(Struct, frozen=True, tag="wanted"):
     """Hub to node, in answer to each status: the recipe for its line's next roll, and any errands."""
 
@@ -133,6 +146,7 @@ class Wanted(Struct, frozen=True, tag="wanted"):
     # Somebody has the line's live picture open.
     watched: bool = False
     sample: Sample | None = None
+    post: Post = Post()
 
 
 class Enquiry(Struct, frozen=True, tag="enquiry"):

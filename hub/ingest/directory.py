@@ -10,6 +10,7 @@ from sqlalchemy.exc import OperationalError
 
 from hub.floor.pictures import Pictures
 from hub.floor.samples import wanted_samples
+from hub.lines import post_of
 from hub.office import Office
 from hub.store.tables.lines import NodeRow, WorkerRow
 from protocol.messages import Enrolled, Wanted
@@ -64,4 +65,4 @@ class Directory:
     ) -> Wanted:
         recipe = node.line.wanted.recipe if node.line.wanted else None
         signature = self._office.signer.sign_engine(recipe.engine_id) if recipe else ""
-        return Wanted(recipe, signature, worker_keys, watched=watched, sample=sample)
+        return Wanted(recipe, signature, worker_keys, watched=watched, sample=sample, post=post_of(node))

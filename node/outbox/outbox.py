@@ -91,6 +91,12 @@ class Outbox:
     def alarms(self) -> list[str]:
         return self._alarms.current()
 
+    @property
+    def undelivered(self) -> int:
+        """Records on the disk that the hub lacks. It takes no lock, so it answers while the disk hangs."""
+        streams = (each for each in self._file.streams.copy().values() if not each.of_photos)
+        return sum(end - start for stream in streams for start, end in stream.unsettled())
+
     def sync(self) -> None:
         """Puts all that has been written on the disk, if the disk will take it."""
         while self._sync_portion():

@@ -76,7 +76,7 @@ def test_only_a_photo_that_matches_its_hash_is_stored(office, connect):
 
 def test_a_status_is_answered_with_the_recipe_of_the_nodes_own_line(office, connect):
     one, two = connect("a", "Line 1"), connect("b", "Line 2")
-    assert one.ask(RUNNING) == Wanted(None)
+    assert one.ask(RUNNING).recipe is None
     first = office.set_recipe("Line 1", "Twill", "engine")
     assert office.set_recipe("Line 2", "Twill", "engine") == first
     second = office.set_recipe("Line 2", "Twill", "engine", Sensitivity(false_alarms_per_100_m2=5))

@@ -1,0 +1,97 @@
+"""What the hub tells Prometheus, read from the database when it asks."""
+
+import shutil
+import time
+from collections import Counter
+from collections.abc import Iterator
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from hub.lines import Condition, line_states, post_of, silence_of
+from hub.office import Office
+from hub.store.tables.base import FAR
+from hub.store.tables.lines import NodeRow
+from hub.store.tables.rolls import ClassTotalRow, RollRow
+from protocol.geometry import UM_PER_M
+from protocol.metrics import Reading, service_reading
+
+CONDITIONS: tuple[Condition, ...] = ("silent", "trouble", "standing", "running")
+VERDICTS = ("pass", "fail", "incomplete")
+RECENT_S = 24 * 3_600
+# Users name classes, so the rarer ones share a label.
+MOST_CLASSES = 12
+OTHER_CLASSES = "(others)"
+MM2_PER_M2 = 1_000_000
+
+_Labels = dict[str, str]
+
+
+def hub_readings(office: Office) -> Iterator[Reading]:
+    yield service_reading("hub")
+    free_bytes = shutil.disk_usage(office.settings.folder).free
+    yield Reading("hub_free_bytes", "Free space in the hub's folder.", free_bytes)
+    with office.database.reading() as session:
+        stale = session.scalar(select(func.count()).where(RollRow.stale_since.is_not(None)))
+        yield Reading("hub_stale_rolls", "Rolls that wait to be graded again.", stale or 0)
+        lines: dict[int, _Labels] = {}
+        for state in line_states(session):
+            lines[state.line.id] = labels = {"line": state.line.name, "line_id": str(state.line.id)}
+            condition = CONDITIONS.index(state.condition)
+            yield Reading("line_condition", "0 silent, 1 trouble, 2 standing, 3 running.", condition, labels)
+            if state.condition != "silent":
+                yield Reading("line_metres_per_minute", "The line's speed.", state.speed_m_per_min, labels)
+        yield from _nodes(session)
+        since = time.time() - RECENT_S
+        yield from _recent_rolls(session, lines, since)
+        yield from _recent_classes(session, since)
+
+
+def _nodes(session: Session) -> Iterator[Reading]:
+    for node in session.scalars(select(NodeRow).where(NodeRow.public_key.is_not(None))):
+        labels, is_silent = post_of(node).labels, silence_of(node) is not None
+        yield Reading("node_silent", "1 while the hub does not hear from the node.", is_silent, labels)
+        # What a silent node said last is no longer known to be so.
+        if not is_silent:
+            yield Reading("node_trouble", "1 while it cannot inspect.", bool(node.trouble), labels)
+            yield Reading("node_alarms", "Alarms that the node reports.", len(node.alarms or ()), labels)
+
+
+def _recent_rolls(session: Session, lines: dict[int, _Labels], since: float) -> Iterator[Reading]:
+    recent = RollRow.started_at >= since
+    # A roll that is behind its records shows no grade anywhere.
+    graded = select(RollRow.line_id, RollRow.verdict, func.count()).where(
+        recent, RollRow.until_epoch != FAR, RollRow.stale_since.is_(None)
+    )
+    counts = {
+        (line_id, verdict): count
+        for line_id, verdict, count in session.execute(graded.group_by(RollRow.line_id, RollRow.verdict))
+    }
+    for line_id, labels in lines.items():
+        for verdict in VERDICTS:
+            count = counts.get((line_id, verdict), 0)
+            yield Reading("recent_rolls", "The last day's rolls.", count, labels | {"verdict": verdict})
+
+    for name, meaning, column, per_unit in (
+        ("metres", "Length", RollRow.length_um, UM_PER_M),
+        ("uninspected_metres", "Uninspected length", RollRow.uninspected_um, UM_PER_M),
+        ("square_metres", "Inspected area", RollRow.area_mm2, MM2_PER_M2),
+        ("defects", "Defects", RollRow.defect_count, 1),
+        ("unreviewed", "Flaws that await review", RollRow.unreviewed_count, 1),
+        ("points", "Penalty points", RollRow.points, 1),
+    ):
+        sums = select(RollRow.line_id, func.sum(column)).where(recent, RollRow.line_id.in_(lines))
+        for line_id, total in session.execute(sums.group_by(RollRow.line_id)):
+            amount = float(total) / per_unit
+            yield Reading(f"recent_{name}", f"{meaning}, of the last day's rolls.", amount, lines[line_id])
+
+
+def _recent_classes(session: Session, since: float) -> Iterator[Reading]:
+    defects = func.sum(ClassTotalRow.defects)
+    by_class = select(ClassTotalRow.flaw_class, defects).join(RollRow).where(RollRow.started_at >= since)
+    rows = session.execute(by_class.group_by(ClassTotalRow.flaw_class).order_by(defects.desc(), "flaw_class"))
+    counts = Counter({OTHER_CLASSES: 0})
+    for rank, (flaw_class, count) in enumerate(rows):
+        counts[flaw_class if rank < MOST_CLASSES else OTHER_CLASSES] += int(count)
+    for flaw_class, count in counts.items():
+        yield Reading("recent_class_defects", "The last day's defects.", count, {"class": flaw_class})

@@ -1,0 +1,97 @@
+"""What a node and a worker tell Prometheus. No label holds a roll, a reason or an engine, which never end."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from node.conductor import OVERLOADED
+from node.dispatch import Dispatcher
+from node.heat import HeatWatch
+from node.outbox import Outbox
+from node.pipeline import Pipeline
+from node.remembered import Remembered
+from node.worker import Worker
+from protocol.geometry import UM_PER_M
+from protocol.messages import Post
+from protocol.metrics import Reading, service_reading
+from protocol.records import Record, Segment
+
+POST_FILE = "post.json"
+
+
+@dataclass
+class _Tally:
+    """Of one camera, since the node started."""
+
+    inspected_um: int = 0
+    uninspected_um: int = 0
+    shed_um: int = 0
+    sightings: int = 0
+    rejected: int = 0
+    # Each inspected segment's figure times its length, so that any window of time has a mean.
+    brightness_um: float = 0.0
+
+    def add(self, segment: Segment) -> None:
+        length_um = segment.to_um - segment.from_um
+        counted = sum(sighting.counts for sighting in segment.sightings)
+        self.sightings += counted
+        self.rejected += len(segment.sightings) - counted
+        if segment.uninspected_reason is not None:
+            self.uninspected_um += length_um
+            self.shed_um += length_um if segment.uninspected_reason == OVERLOADED else 0
+            return
+        self.inspected_um += length_um
+        self.brightness_um += (segment.shade or 0) * length_um
+
+    def readings(self) -> Iterator[Reading]:
+        for name, meaning, amount_um in (
+            ("inspected", "Cloth that was judged.", self.inspected_um),
+            ("uninspected", "Cloth that passed with no verdict, for any reason.", self.uninspected_um),
+            ("shed", "Uninspected cloth that the node was too slow for.", self.shed_um),
+            ("brightness", "Mean grey level times inspected length.", self.brightness_um),
+        ):
+            yield Reading(f"{name}_metres_total", meaning, amount_um / UM_PER_M)
+        yield Reading("sightings_total", "Flaws seen, once for each frame that shows one.", self.sightings)
+        yield Reading("rejected_total", "Regions that stage 2 rejected, kept for review.", self.rejected)
+
+
+class NodeMetrics:
+    """It counts segments, about one a second, and reads all else when Prometheus asks."""
+
+    def __init__(self, state: Path, cameras: Iterable[str]) -> None:
+        # Remembered, so that a node which starts while the hub is away keeps its labels.
+        self.post = Remembered(state / POST_FILE, Post())
+        self._tallies = {camera: _Tally() for camera in cameras}
+
+    def count(self, record: Record) -> None:
+        if isinstance(record, Segment):
+            self._tallies.setdefault(record.camera, _Tally()).add(record)
+
+    def readings(
+        self, pipeline: Pipeline, dispatcher: Dispatcher, outbox: Outbox, heat: HeatWatch
+    ) -> Iterator[Reading]:
+        labels = self.post.latest.labels
+        for camera, tally in self._tallies.copy().items():
+            yield from (each._replace(labels=labels | {"camera": camera}) for each in tally.readings())
+        for each in (
+            service_reading("node"),
+            _throttled(heat),
+            Reading("backlog_ratio", "How full the queue of live frames is.", pipeline.backlog_share),
+            Reading("forwarded_total", "Regions sent to stage 2.", dispatcher.asked),
+            Reading("unanswered_regions", "Regions that wait for stage 2.", dispatcher.unanswered),
+            Reading("outbox_records", "Records on disk that the hub does not have.", outbox.undelivered),
+        ):
+            yield each._replace(labels={**each.labels, **labels})
+
+
+def worker_readings(worker: Worker, heat: HeatWatch) -> list[Reading]:
+    return [
+        service_reading("worker"),
+        _throttled(heat),
+        Reading("worker_examined_total", "Regions that got a finding.", worker.examined),
+        Reading("worker_failed_total", "Regions that were refused, or could not be examined.", worker.failed),
+    ]
+
+
+def _throttled(heat: HeatWatch) -> Reading:
+    return Reading("throttled", "1 while the machine reports that heat slows it.", heat.alarm is not None)
