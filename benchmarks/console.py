@@ -15,7 +15,7 @@ from pathlib import Path
 
 import httpx
 from playwright.sync_api import Page, sync_playwright
-from sqlalchemy import func, select
+from sqlalchemy import func, select, update
 
 from benchmarks.big_store import LONG_ROLL_ID, USUAL_ROLL_ID, fill
 from benchmarks.commands import COMMAND
@@ -28,6 +28,7 @@ from hub.web.app import all_routers, routes_of
 LOGIN = {"name": "bench", "password": "a password for the benchmark"}
 LIMIT_MS = 300
 TRIES = 5
+BUSY_TRIES = 40
 PAN_FRAMES = 180
 
 # Filters that match nothing read the most rows.
@@ -131,8 +132,29 @@ def time_the_hub(client: httpx.Client, only: str) -> None:
     print(f"{over} of {len(pages)} over {LIMIT_MS} ms. Slowest: {slowest}, {pages[slowest]:.0f} ms")
 
 
+def time_while_regrading(client: httpx.Client, folder: Path) -> None:
+    """As if the long roll were still on the line: the hub reads its segments again and again."""
+    touch = update(RollRow).filter_by(id=LONG_ROLL_ID).values(revision=RollRow.revision + 1, stale_since=0)
+    times_ms: dict[str, list[float]] = {
+        path: [] for path in ("/rolls", f"/rolls/{USUAL_ROLL_ID}", f"/rolls/{LONG_ROLL_ID}")
+    }
+    with Office.open(HubSettings(folder)) as office:
+        for _ in range(BUSY_TRIES):
+            with office.database.writing() as session:
+                session.execute(touch)
+            for path, own_ms in times_ms.items():
+                time.sleep(0.1)
+                own_ms.append(1000 * client.get(path).elapsed.total_seconds())
+    for path, own_ms in times_ms.items():
+        print(
+            f"{statistics.median(own_ms):7.0f} ms, worst {max(own_ms):5.0f}  {path}, while the long roll runs"
+        )
+
+
 def time_the_map(page: Page, url: str) -> None:
     page.request.post(f"{url}/login", form=dict(LOGIN))
+    # So that starting the browser is not counted.
+    page.goto(f"{url}/rolls/{USUAL_ROLL_ID}")
     page.goto(f"{url}/rolls/{LONG_ROLL_ID}")
     drawn_ms = page.evaluate("performance.getEntriesByType('navigation')[0].domContentLoadedEventEnd")
     print(f"The long roll's map is drawn {drawn_ms:.0f} ms after asking for it")
@@ -159,6 +181,7 @@ def main() -> None:
         with sync_playwright() as playwright:
             chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
             time_the_map(chromium.new_page(viewport={"width": 1280, "height": 1000}), url)
+        time_while_regrading(client, folder)
 
 
 if __name__ == "__main__":

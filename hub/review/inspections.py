@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from sqlalchemy import Row, Select, select
+from sqlalchemy import Select, select
 from sqlalchemy.orm import QueryableAttribute, Session
 
 from hub.changes import Who, record_change
@@ -49,7 +49,7 @@ def grading_inspections(session: Session, numbers: Collection[str | None]) -> di
 
 def grading_rows(
     session: Session, numbers: Collection[str | None] | Select[Any], *more: QueryableAttribute[Any]
-) -> dict[str, Row[Any]]:
+) -> dict[str, Any]:
     """For each number, its latest signed inspection, or its latest while none is signed."""
     query = select(RollRow.number, RollRow.id, RollRow.signed_at, *more).where(RollRow.number.in_(numbers))
     best_last = query.order_by(RollRow.signed_at.is_not(None), RollRow.started_at, RollRow.id)

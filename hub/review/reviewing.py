@@ -11,13 +11,13 @@ from hub.changes import Who
 from hub.review.codes import known_class
 from hub.review.signing import refuse_if_signed
 from hub.review.view import RollView, view_of
-from hub.store.checks import WIDEST_WEB_UM
 from hub.store.figures import store_figures
 from hub.store.reviews import reviews_in_force
 from hub.store.tables.reviews import LabelledPhotoRow, ReviewRow
 from hub.store.tables.rolls import RollRow
 from protocol.errors import InputError
 from protocol.geometry import UM_PER_M, WebBox
+from protocol.limits import WIDEST_WEB_UM
 from protocol.roll.review import Action, Flaw, Review
 
 # The hub's length for a running roll is some seconds behind the cloth that the operator sees.

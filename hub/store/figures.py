@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 
 from hub.review.view import RollView, digest_of, view_of
 from hub.store.database import Database
+from hub.store.finding import find_aside
 from hub.store.listeners import LISTENERS
 from hub.store.rolls import STARTED_ROLLS, segments_of
 from hub.store.tables.grading import ShipmentRow, ShippedRollRow
@@ -84,7 +85,7 @@ def store_figures(session: Session, roll: RollRow) -> RollView:
     roll.at_stake = bool(view.decisive)
     shipping = select(ShipmentRow.profile).join(ShippedRollRow).where(ShippedRollRow.number == roll.number)
     profile = session.scalar(shipping)
-    roll.shipment_grade = profile and replace(view.under(profile).grade, awards=())
+    roll.shipment_grade = replace(view.under(profile).grade, awards=()) if profile else None
     _store_defects(session, view)
     for listener in LISTENERS:
         listener(session, roll, view)
@@ -94,7 +95,7 @@ def store_figures(session: Session, roll: RollRow) -> RollView:
 def _findings(session: Session, roll: RollRow) -> Findings:
     assert roll.started is not None
     try:
-        return find(roll.started, roll.ended, segments_of(session, roll))
+        return find_aside(roll.started, roll.ended, segments_of(session, roll))
     except OperationalError:
         raise
     except Exception:
@@ -122,9 +123,9 @@ def _store_defects(session: Session, view: RollView) -> None:
         connection.execute(insert(DefectRow), new)
 
     counts, points = Counter[str](), Counter[str]()
-    for _, name, scored, *_ in wanted:
-        counts[name] += 1
-        points[name] += scored
+    for flaw, award in zip(view.defects, view.grade.awards, strict=True):
+        counts[flaw.flaw_class] += 1
+        points[flaw.flaw_class] += award.points
     connection.execute(delete(ClassTotalRow).filter_by(roll_id=view.id))
     if totals := [{"flaw_class": name, "defects": counts[name], "points": points[name]} for name in counts]:
         connection.execute(insert(ClassTotalRow).values(roll_id=view.id), totals)

@@ -93,7 +93,7 @@ def _strongest_rejected(segments: Sequence[Segment], summary: RollSummary) -> li
     regions: list[Defect] = []
     for sighting in rejected[: 2 * MOST_REJECTED_REGIONS]:
         if not _overlaps_any(sighting, (*summary.defects, *regions)):
-            edges_um = summary.edges and summary.edges.at(sighting.place.along_um)
+            edges_um = summary.edges.at(sighting.place.along_um) if summary.edges else None
             regions.append(Defect(sighting.flaw_class, sighting.place, (sighting,), edges_um))
     return regions[:MOST_REJECTED_REGIONS]
 

@@ -1,12 +1,17 @@
 """Review, sign-off and grading, through the REST API."""
 
+import shutil
+
 import pytest
 from sqlalchemy import select, text
 
+from hub.review.view import digest_of
 from hub.roles import Role
 from hub.store.figures import refresh_stale_figures
+from hub.store.finding import find_aside
 from hub.store.reviews import labelled_photos
 from hub.store.tables.rolls import ClassTotalRow, DefectRow
+from protocol.roll.findings import find
 from tests.hub.playing import batch, report, store
 from tests.protocol.roll.made import ended, segment, sighting, started
 
@@ -221,6 +226,16 @@ def test_new_results_wait_neither_for_a_regrading_nor_for_a_roll_that_cannot_be_
     for _ in range(3):
         refresh_stale_figures(office.database)
     assert [roll["points"] for roll in api("rolls?verdict=pass")["items"]] == [2, 2, 2]
+
+
+@pytest.mark.parametrize("child_dies", [False, True])
+def test_a_long_roll_has_the_same_findings_from_a_child_process(monkeypatch, caplog, child_dies):
+    roll = started(), ended(10), [segment(0, 9, sighting(1), sighting(5, counts=False))]
+    monkeypatch.setattr("hub.store.finding.LEAST_SEGMENTS_FOR_A_CHILD", 1)
+    if child_dies:
+        monkeypatch.setattr("sys.executable", shutil.which("false"))
+    assert digest_of(find_aside(*roll)) == digest_of(find(*roll))
+    assert ("own process" in caplog.text) == child_dies
 
 
 def test_an_audit_reads_an_inspectors_list_with_the_mills_codes(api, flaws):

@@ -31,6 +31,7 @@ function markOf(name) {
 // The usual classes look the same on every roll. Others take the next mark that is free.
 ["hole", "oil spot", "thread error", "fly yarn"].forEach(markOf);
 
+const markFor = (flaw) => (flaw.stands ? markOf(flaw.name) : SET_ASIDE_MARK);
 const byId = (id) => document.getElementById(id);
 const readRoll = () => JSON.parse(byId("map-data").textContent);
 const counted = (count, thing) => `${count.toLocaleString("en")} ${thing}${count === 1 ? "" : "s"}`;
@@ -100,7 +101,7 @@ function outgrowsItsPhoto({ shows, from, to, left, right }) {
 }
 
 function factsOf(roll, flaw, ...more) {
-  const name = element("strong", {}, icon(flaw.stands ? markOf(flaw.name) : SET_ASIDE_MARK), flaw.name);
+  const name = element("strong", {}, icon(markFor(flaw)), flaw.name);
   const points = element("span", {}, flaw.stands ? counted(flaw.points, "point") : "no points");
   const warning = outgrowsItsPhoto(flaw) && "The photo shows only part of it";
   const lines = [whereText(roll, flaw), sizeText(roll, flaw), warning, flaw.note, statusText(flaw), ...more].filter(Boolean);

@@ -41,6 +41,12 @@ class Painter {
     const [low, high] = across.length ? rangeOf(across, 1000) : [0, 1];
     this.across = [low - (high - low) * 0.04, high + (high - low) * 0.04];
     this.hasAcross = across.length > 0;
+    // Changing the pen's colour costs more than drawing a dot.
+    this.flawsByMark = new Map();
+    for (const flaw of flaws) {
+      const mark = markFor(flaw);
+      (this.flawsByMark.get(mark) ?? this.flawsByMark.set(mark, []).get(mark)).push(flaw);
+    }
     this.charts = hasCharts ? this.chartsOf(roll) : [];
 
     const { clientWidth: width, clientHeight: height } = canvas;
@@ -88,13 +94,20 @@ class Painter {
     return stretches.filter(({ from, to }) => to >= first && from <= last);
   }
 
-  // Rows that each hold until the next, as the corners of a line through the view.
-  steps(rows) {
-    const [from, to] = this.view;
-    const first = Math.max(rows.findLastIndex((row) => row[0] <= from), 0);
-    const shown = rows.slice(first).filter((row) => row[0] <= to);
-    const end = Math.min(to, this.roll.length);
-    return shown.flatMap((row, index) => [Math.max(row[0], from), shown[index + 1]?.[0] ?? end].map((at) => [this.xOf(at), row]));
+  // Rows that each hold until the next, as bands of whole pixels: far quicker than a line with thousands of corners.
+  // A row narrower than a pixel still gets one, so that a brief loss of width shows.
+  bands(rows, heightsOf) {
+    const [from, to] = [this.view[0], Math.min(this.view[1], this.roll.length)];
+    const bands = [];
+    for (let index = Math.max(rows.findLastIndex((row) => row[0] <= from), 0); rows[index]?.[0] < to; index++) {
+      const x = Math.round(this.xOf(Math.max(rows[index][0], from)));
+      const end = Math.max(Math.round(this.xOf(Math.min(rows[index + 1]?.[0] ?? to, to))), x + 1);
+      const [top, bottom] = heightsOf(rows[index]).map(Math.round);
+      const last = bands.at(-1);
+      if (last?.top === top && last.bottom === bottom) last.width = end - last.x;
+      else bands.push({ x, width: end - x, top, bottom });
+    }
+    return bands;
   }
 
   paint(view, whole, picked) {
@@ -120,20 +133,14 @@ class Painter {
     this.pen.fillText(text, x, y);
   }
 
-  // In bands of whole pixels, which is far quicker than an outline with thousands of corners.
   paintCloth() {
     const { pen, roll } = this;
-    const corners = this.steps(roll.edges.length ? roll.edges : [[0, ...this.across]]);
-    for (let index = 0; index < corners.length; index += 2) {
-      const [x, [, left, right]] = corners[index];
-      const [from, to] = [Math.round(x), Math.round(corners[index + 1][0])];
-      if (to <= from) continue;
-      const [top, bottom] = [Math.round(this.yOf(left)), Math.round(this.yOf(right))];
-      pen.fillStyle = "#b9ad8d";
-      pen.fillRect(from, top - 1, to - from, bottom - top + 2);
-      pen.fillStyle = CLOTH;
-      pen.fillRect(from, top, to - from, bottom - top);
-    }
+    const edges = roll.edges.length ? roll.edges : [[0, ...this.across]];
+    const bands = this.bands(edges, ([, left, right]) => [this.yOf(left), this.yOf(right)]);
+    pen.fillStyle = CLOTH;
+    for (const { x, width, top, bottom } of bands) pen.fillRect(x, top, width, bottom - top);
+    pen.fillStyle = "#b9ad8d";
+    for (const { x, width, top, bottom } of bands) for (const y of [top - 1, bottom]) pen.fillRect(x, y, width, 1);
   }
 
   hatch(pen, stretch, view, top, height) {
@@ -189,21 +196,11 @@ class Painter {
 
   paintFlaws(picked) {
     const { pen } = this;
-    const shown = this.inView(this.flaws);
-    for (const flaw of shown) {
-      const mark = flaw.stands ? markOf(flaw.name) : SET_ASIDE_MARK;
-      const { x, y, width, height } = this.boxOf(flaw);
-      const isDot = shown.length > MOST_SHAPES;
-      const least = isDot ? 2 + Math.min(flaw.points, 4) / 2 : 3;
-      if (isDot || Math.max(width, height) > 10) {
-        const [across, down] = [Math.max(Math.round(width), least), Math.max(Math.round(height), least)];
-        pen.fillStyle = isDot && Math.max(across, down) < 10 ? mark.ink : `${mark.ink}80`;
-        pen.fillRect(Math.round(x - across / 2), Math.round(y - down / 2), across, down);
-      }
-      if (isDot) continue;
-      const size = 14 + 2.5 * Math.min(flaw.points, 4);
-      pen.drawImage(this.spriteOf(mark), x - size / 2, y - size / 2, size, size);
-      if (shown.length <= MOST_LABELS && flaw.points) this.label(flaw.points, x + size / 2 + 1, y + 1, "left", INK);
+    const groups = [...this.flawsByMark].map(([mark, flaws]) => [mark, this.inView(flaws)]);
+    const count = groups.reduce((sum, [, flaws]) => sum + flaws.length, 0);
+    for (const [mark, flaws] of groups) {
+      if (count > MOST_SHAPES) this.paintDots(mark, flaws);
+      else for (const flaw of flaws) this.paintShape(mark, flaw, count <= MOST_LABELS);
     }
     if (picked && this.inView([picked]).length) {
       const { x, y } = this.boxOf(picked);
@@ -212,6 +209,27 @@ class Painter {
       pen.arc(x, y, 14, 0, 2 * Math.PI);
       pen.stroke();
     }
+  }
+
+  fillAround({ x, y, width, height }, leastPx) {
+    const [across, down] = [Math.round(Math.max(width, leastPx)), Math.round(Math.max(height, leastPx))];
+    this.pen.fillRect(Math.round(x - across / 2), Math.round(y - down / 2), across, down);
+  }
+
+  paintDots(mark, flaws) {
+    this.pen.fillStyle = mark.ink;
+    for (const flaw of flaws) this.fillAround(this.boxOf(flaw), 2 + Math.min(flaw.points, 4) / 2);
+  }
+
+  paintShape(mark, flaw, hasLabel) {
+    const box = this.boxOf(flaw);
+    if (Math.max(box.width, box.height) > 10) {
+      this.pen.fillStyle = `${mark.ink}80`;
+      this.fillAround(box, 3);
+    }
+    const size = 14 + 2.5 * Math.min(flaw.points, 4);
+    this.pen.drawImage(this.spriteOf(mark), box.x - size / 2, box.y - size / 2, size, size);
+    if (hasLabel && flaw.points) this.label(flaw.points, box.x + size / 2 + 1, box.y + 1, "left", INK);
   }
 
   spriteOf(mark) {
@@ -241,16 +259,14 @@ class Painter {
 
   paintLine(rows, [low, high], top) {
     const { pen } = this;
-    const corners = this.steps(rows);
-    const yOf = ([, value]) => Math.round(top + 2 + (1 - (value - low) / (high - low)) * (CHART_PX - 6));
+    const yOf = (value) => top + 2 + (1 - (value - low) / (high - low)) * (CHART_PX - 6);
+    const bands = this.bands(rows, ([, value]) => [yOf(value)]);
     pen.fillStyle = INDIGO;
-    for (let index = 0; index < corners.length; index += 2) {
-      const [x, y, next] = [Math.round(corners[index][0]), yOf(corners[index][1]), corners[index + 2]];
-      const end = Math.round(corners[index + 1][0]);
-      if (end > x) pen.fillRect(x, y, end - x, 2);
-      const rise = next ? yOf(next[1]) - y : 0;
-      if (Math.abs(rise) > 1) pen.fillRect(end, Math.min(y, y + rise), 1, Math.abs(rise) + 2);
-    }
+    bands.forEach(({ x, width, top: y }, index) => {
+      pen.fillRect(x, y, width, 2);
+      const rise = index ? bands[index - 1].top - y : 0;
+      if (Math.abs(rise) > 2) pen.fillRect(x, Math.min(y, y + rise), 1, Math.abs(rise) + 2);
+    });
   }
 
   // Where a bar stands for several metres, it is their mean.

@@ -52,7 +52,7 @@ class Review(BaseModel):
     who: str
     action: Action | Literal["undo"]
     undoes: int | None = None
-    sightings: list[str] = Field([], description="A flaw's id is that of its first sighting.")
+    sightings: list[str] = Field(default=[], description="A flaw's id is that of its first sighting.")
     flaw_class: str | None = None
     box: shapes.Box | None = None
 
