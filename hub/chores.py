@@ -1,6 +1,7 @@
 """The hub's background jobs, each in a thread of its own."""
 
 import logging
+import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -39,6 +40,11 @@ def chores_of(office: Office) -> list[Chore]:
     ]
 
 
+def _cpu_s() -> float:
+    """With that of child processes, to which a chore may hand its work."""
+    return time.thread_time() + os.times().children_user
+
+
 class Chores:
     def __init__(self, chores: list[Chore], watch: Watch, hub_stopping: Event) -> None:
         self._hub_stopping = hub_stopping
@@ -60,14 +66,12 @@ class Chores:
     def _repeat(self, chore: Chore, watch: Watch) -> None:
         rest_s = 0.0
         while not self._closing.wait(rest_s):
-            began_s = time.thread_time()
+            began_s = _cpu_s()
             rest_s = REST_AFTER_A_FAILURE_S
             try:
                 with watch:
                     chore.run_round()
-                rest_s = max(
-                    chore.shortest_rest_s, REST_PER_SECOND_OF_WORK_S * (time.thread_time() - began_s)
-                )
+                rest_s = max(chore.shortest_rest_s, REST_PER_SECOND_OF_WORK_S * (_cpu_s() - began_s))
             except OperationalError as error:
                 log.error("Cannot %s: %s", chore.job, error.orig)
             except Exception:
