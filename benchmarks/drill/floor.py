@@ -3,7 +3,7 @@
 import sched
 import socket
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from threading import Event, Thread
@@ -12,8 +12,11 @@ from benchmarks.drill.box import Box, build_shim
 from benchmarks.drill.cable import Cable
 from benchmarks.drill.plan import MACHINES, WORKERS, Fault
 from node.settings import Peer
+from rollsight.cli import BAD_INPUT
 from rollsight.demo.child import Child
 from rollsight.demo.mill import Mill
+
+LOOK_EVERY_S = 0.1
 
 
 class Systemd:
@@ -60,7 +63,9 @@ class Floor(Mill):
         self._workshop.mkdir()
         self._shim = build_shim(self._workshop)
         self._cables: dict[tuple[str, str], Cable] = {}
-        self._partitions = defaultdict[str, int](int)
+        self._partitions = Counter[str]()
+        # Those whose disk filled while they were starting.
+        self._may_refuse: set[str] = set()
         self._commands: dict[str, tuple[str, ...]] = {}
 
     def peer(self, caller: str, called: str) -> Peer:
@@ -81,7 +86,9 @@ class Floor(Mill):
         for fault in faults:
             scheduler.enterabs(from_s + fault.at_s, 0, self._strike, (fault,))
             scheduler.enterabs(from_s + fault.at_s + fault.lasts_s, 1, self._mend, (fault,))
-        scheduler.run()
+        while (next_in_s := scheduler.run(blocking=False)) is not None or self._may_refuse:
+            time.sleep(min(next_in_s or LOOK_EVERY_S, LOOK_EVERY_S))
+            self._revive()
 
     def close(self) -> None:
         super().close()
@@ -107,6 +114,8 @@ class Floor(Mill):
                 self._change_partitions(fault.machine, +1)
             case "full disk":
                 box.panel.disk_is_full = True
+                if not self.systemds[fault.machine].ready.is_set():
+                    self._may_refuse.add(fault.machine)
             case "clock jump":
                 box.panel.clock_offset_s = max(fault.clock_offset_s, 60 - int(time.time()))
 
@@ -116,18 +125,31 @@ class Floor(Mill):
             self._change_partitions(machine, -1)
         if fault.kind == "full disk":
             self.boxes[machine].panel.disk_is_full = False
-        # As systemd does for a service that would not start with its disk full.
-        gave_up = fault.kind == "full disk" and self.children[machine].process.poll()
-        if gave_up and self.systemds[machine].ready.is_set():
-            self.crashes.append(f"{machine} died of a full disk")
-        if gave_up or fault.kind in ("kill", "power cut"):
-            self.children[machine].stop()
-            self.children[machine] = self.spawn(machine, *self._commands[machine])
+        if fault.kind in ("kill", "power cut"):
+            self._start_again(machine)
+
+    def _start_again(self, machine: str) -> None:
+        self.children[machine].stop()
+        self._may_refuse.discard(machine)
+        self.children[machine] = self.spawn(machine, *self._commands[machine])
+
+    def _has_refused(self, machine: str) -> bool:
+        return machine in self._may_refuse and self.children[machine].process.poll() == BAD_INPUT
+
+    def _revive(self) -> None:
+        """As systemd would, for a service that refused to start because its disk was full."""
+        for machine in [*self._may_refuse]:
+            has_crashed = self.children[machine].process.poll() not in (None, BAD_INPUT)
+            if has_crashed or self.systemds[machine].ready.is_set():
+                self._may_refuse.remove(machine)
+            elif self._has_refused(machine) and not self.boxes[machine].panel.disk_is_full:
+                self._start_again(machine)
 
     def _kill(self, machine: str) -> None:
         child, at_s = self.children[machine], time.monotonic()
-        if status := child.process.poll():
+        if (status := child.process.poll()) and not self._has_refused(machine):
             self.crashes.append(f"{machine} had ended by itself, with status {status}")
+        self._may_refuse.discard(machine)
         child.kill()
         self.systemds[machine].note_death(at_s)
 

@@ -21,7 +21,7 @@ DOWN_S = (0.0, 1.0)
 # A node whose disk is full cannot have saved its results, so its death would rightly cost more.
 AFTER_FULL_DISK_S = 1.5
 # Most deaths are followed by time to start, or too few would strike a process that has anything to lose.
-STARTING_S = 2.5
+STARTING_S = dict.fromkeys(MACHINES, 2.5) | {"hub": 4.0}
 SHARE_LEFT_TO_START = 0.85
 
 
@@ -59,7 +59,9 @@ def plan(size: Size, seed: int) -> list[Fault]:
         ("full disk", size.full_disks, FULL_DISK_S),
     ]
     for kind, count, range_s in kinds:
-        for machine in itertools.islice(itertools.cycle(machines), count):
+        # The hub is the slowest to start, so it gets half as many kills as each of the others.
+        turns = (*machines, *NODES, *WORKERS) if kind == "kill" else machines
+        for machine in itertools.islice(itertools.cycle(turns), count):
             stoppages[machine].append((kind, rng.uniform(*range_s)))
     faults = [fault for machine in machines for fault in _in_turn(machine, stoppages[machine], size, rng)]
     for machine in itertools.islice(itertools.cycle(machines), size.partitions):
@@ -71,10 +73,10 @@ def plan(size: Size, seed: int) -> list[Fault]:
     return sorted(faults, key=lambda fault: fault.at_s)
 
 
-def _respite_s(kind: Kind, rng: random.Random) -> float:
+def _respite_s(machine: str, kind: Kind, rng: random.Random) -> float:
     if kind == "full disk":
         return AFTER_FULL_DISK_S
-    return STARTING_S if rng.random() < SHARE_LEFT_TO_START else 0
+    return STARTING_S[machine] if rng.random() < SHARE_LEFT_TO_START else 0
 
 
 def _in_turn(
@@ -82,7 +84,7 @@ def _in_turn(
 ) -> list[Fault]:
     """One after another, at random moments. Some strike a process that is still starting."""
     rng.shuffle(stoppages)
-    taken_s = [lasts_s + _respite_s(kind, rng) for kind, lasts_s in stoppages]
+    taken_s = [lasts_s + _respite_s(machine, kind, rng) for kind, lasts_s in stoppages]
     spare_s = sorted(rng.uniform(0, size.seconds - sum(taken_s)) for _ in stoppages)
     return [
         Fault(spare_s[number] + sum(taken_s[:number]), lasts_s, kind, machine)
