@@ -4,7 +4,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
 SYSTEM_PACKAGES := chromium fonts-noto-cjk fonts-noto-core gcc libc6-dev poppler-utils postgresql prometheus redis-server
 
-.PHONY: demo test lint drill system-packages
+.PHONY: demo test lint drill test-deploy pins check-pins system-packages
 
 demo: .venv/base-installed
 	@exec $(BIN)/rollsight demo $(ARGS)
@@ -17,9 +17,20 @@ lint: .venv/test-installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	cd deploy/ansible && PATH="$(abspath $(BIN)):$$PATH" ansible-lint --quiet
 
 drill: .venv/test-installed system-packages
 	$(BIN)/python -m benchmarks.drill $(ARGS)
+
+test-deploy: SYSTEM_PACKAGES = debootstrap iproute2 openssh-client systemd-container
+test-deploy: .venv/test-installed system-packages check-pins
+	$(if $(SUDO),sudo --preserve-env env "PATH=$$PATH") $(BIN)/pytest -x -v tests/deploy/fleet/whole_fleet.py $(ARGS)
+
+pins: .venv/test-installed
+	$(BIN)/python -m deploy.pinning write
+
+check-pins: .venv/test-installed
+	$(BIN)/python -m deploy.pinning check
 
 system-packages:
 	@dpkg -s $(SYSTEM_PACKAGES) >/dev/null 2>&1 || \

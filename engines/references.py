@@ -44,6 +44,11 @@ def _pictures(engine: Engine) -> list[Image]:
     ]
 
 
+def reference_cloth(engine: Engine) -> Image:
+    """A flawless patch of its article."""
+    return _pictures(engine)[0]
+
+
 def _screener_answers(engine: Engine) -> list[float]:
     screener, spec = Screener(engine), engine.manifest.screener
     assert spec is not None

@@ -11,6 +11,8 @@ from sqlalchemy.exc import OperationalError
 
 from hub.office import Office
 from hub.retention import Retention
+from hub.rollout import undo_abandoned
+from hub.rollout.catching_up import CatchingUp
 from hub.store.figures import refresh_stale_figures
 from hub.webhooks.sending import send_due
 from protocol.watchdog import Watch
@@ -37,6 +39,8 @@ def chores_of(office: Office) -> list[Chore]:
         Chore("update the list of rolls", lambda: refresh_stale_figures(office.database), 0.3),
         Chore("remove old photos", Retention(office).run_round, RETENTION_EVERY_S),
         Chore("send webhooks", lambda: send_due(office.database), 0.5),
+        Chore("roll back abandoned roll-outs", lambda: undo_abandoned(office), 5.0),
+        Chore("give machines their engines", CatchingUp(office).run_round, 5.0),
     ]
 
 

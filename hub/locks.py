@@ -14,11 +14,11 @@ LONGEST_WAIT_FOR_A_PAUSE_S = 120.0
 
 
 def running(folder: Path) -> AbstractContextManager[None]:
-    return _held(folder / "running.lock", BRIEF_WAIT_S, f"Another hub is using {folder}.")
+    return held(folder / "running.lock", BRIEF_WAIT_S, f"Another hub is using {folder}.")
 
 
 def restoring(folder: Path) -> AbstractContextManager[None]:
-    return _held(folder / "restoring.lock", BRIEF_WAIT_S, f"Another restore is using {folder}.")
+    return held(folder / "restoring.lock", BRIEF_WAIT_S, f"Another restore is using {folder}.")
 
 
 @contextmanager
@@ -26,8 +26,8 @@ def hub_paused(folder: Path) -> Iterator[None]:
     """Asks a hub that runs to let go of the folder, and keeps any from taking it."""
     refusal = f"The hub in {folder} does not pause. Stop it, and try again."
     with (
-        _held(folder / "pause.lock", BRIEF_WAIT_S, refusal),
-        _held(folder / "running.lock", LONGEST_WAIT_FOR_A_PAUSE_S, refusal),
+        held(folder / "pause.lock", BRIEF_WAIT_S, refusal),
+        held(folder / "running.lock", LONGEST_WAIT_FOR_A_PAUSE_S, refusal),
     ):
         yield
 
@@ -38,7 +38,7 @@ def is_pause_wanted(folder: Path) -> bool:
 
 
 @contextmanager
-def _held(path: Path, longest_wait_s: float, refusal: str) -> Iterator[None]:
+def held(path: Path, longest_wait_s: float, refusal: str) -> Iterator[None]:
     give_up_at_s = time.monotonic() + longest_wait_s
     with path.open("a") as file:
         while not _take(file.fileno()):

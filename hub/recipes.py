@@ -62,6 +62,14 @@ def change_recipe(
     return row.recipe
 
 
+def with_engine(session: Session, row: RecipeRow, engine_id: str) -> RecipeRow:
+    """The version of its article that differs from it in the engine alone."""
+    was = row.recipe
+    if was.engine_id == engine_id:
+        return row
+    return _version_with(session, was.article, engine_id, was.sensitivity, was.profile)
+
+
 def lines_running(session: Session, article: ArticleRow) -> Sequence[LineRow]:
     versions = select(RecipeRow.id).filter_by(article=article.name)
     return session.scalars(

@@ -39,7 +39,7 @@ class Premises:
     def open(cls, settings: MachineSettings, stopping: Event) -> Iterator["Premises"]:
         keys, heat = settings.keys(), HeatWatch()
         threads = usable_cores() if settings.device == "cpu" else THREADS_FOR_A_GPU
-        fetcher = Fetcher(settings.state / "fetched", settings.hub, keys)
+        fetcher = Fetcher(settings.fetched, settings.hub, keys)
         with (
             settings.open_device() as device,
             Watchdog(stopping, is_excused=lambda: device.busy_with is not None) as watchdog,

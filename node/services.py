@@ -23,6 +23,7 @@ from node.sampling import Sampler, Viewfinder
 from node.settings import NodeSettings, Peer, WorkerSettings
 from node.sources.camera import Resumed, keeps_count, open_camera, source_id
 from node.speed import Speedometer
+from node.stored_frames import FrameKeeper
 from node.threads import Service, in_background
 from node.uplink import Uplink
 from node.worker import Worker
@@ -78,6 +79,7 @@ class Node:
         self._desk = Desk(conductor, self._recipes, marks.now.roll_ids)
         self._dyeing = Dyeing(conductor, tap, self._recipes)
         self._sampler = Sampler(tap, hub, premises.keys, camera.mm_per_px)
+        self._frame_keeper = FrameKeeper(settings.state, tap, source.shape)
         self._uplink = Uplink(to_hub, self._outbox, self._status, self._want, Viewfinder(tap).picture)
         read = partial(self._metrics.readings, self._pipeline, self._dispatcher, self._outbox, premises.heat)
         resources.enter_context(serving_metrics("node", settings, settings.state, read))
@@ -91,6 +93,7 @@ class Node:
             self._desk,
             self._dyeing,
             self._sampler,
+            self._frame_keeper,
             *self._couriers,
         ]
         with ExitStack() as running:

@@ -56,6 +56,11 @@ class MachineSettings(Settings, frozen=True, kw_only=True, omit_defaults=True):
     metrics_host: Host = "127.0.0.1"
     metrics_port: Port | None = None
 
+    @property
+    def fetched(self) -> Path:
+        """The folder of engines that it has fetched from the hub."""
+        return self.state / "fetched"
+
     def keys(self) -> KeyPair:
         return KeyPair.load_or_create(self.state / KEY_FILE)
 

@@ -12,8 +12,10 @@ from protocol.errors import InputError
 from rollsight.commands import (
     bench,
     demo,
+    deploy,
     doctor,
     evaluate,
+    fleet,
     grade,
     hub,
     inspect,
@@ -39,6 +41,8 @@ app.command()(grade.grade)
 app.command()(bench.bench)
 app.command()(doctor.doctor)
 app.add_typer(hub.app, name="hub")
+app.add_typer(deploy.app, name="deploy")
+app.add_typer(fleet.app, name="fleet")
 
 
 @app.callback(invoke_without_command=True)

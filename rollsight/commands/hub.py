@@ -48,7 +48,7 @@ def add_user(
     config: Config = None,
 ) -> None:
     """Adds a user of the console. Asks for the password, or reads it from a pipe."""
-    with _office(context, config) as office:
+    with open_office(context, config) as office:
         role = office.add_user(name, _password(), role)
     print(f"{name} can log in, as {role.words}.")
 
@@ -64,7 +64,7 @@ def reset_user(
     from hub import accounts, passwords
     from hub.changes import TERMINAL
 
-    with _office(context, config) as office:
+    with open_office(context, config) as office:
         password_hash = passwords.hash_of_new(_password())
         with office.database.writing() as session:
             user = accounts.user_named(session, name)
@@ -86,7 +86,7 @@ def add_token(
     from hub import accounts, auth
     from hub.changes import TERMINAL
 
-    with _office(context, config) as office, office.database.writing() as session:
+    with open_office(context, config) as office, office.database.writing() as session:
         token = auth.make_api_token(session, TERMINAL, accounts.user_named(session, user), name, role)
     print(token)
 
@@ -100,7 +100,7 @@ def enrol(
     config: Config = None,
 ) -> None:
     """Lets a node connect, and write to one line."""
-    with _office(context, config) as office:
+    with open_office(context, config) as office:
         office.enrol(node, line, key)
     print(f"{node} is enrolled for {line}.")
 
@@ -113,7 +113,7 @@ def enrol_worker(
     config: Config = None,
 ) -> None:
     """Lets a worker serve the hub's nodes."""
-    with _office(context, config) as office:
+    with open_office(context, config) as office:
         office.enrol_worker(worker, key)
     print(f"{worker} is enrolled.")
 
@@ -121,7 +121,7 @@ def enrol_worker(
 @app.command()
 def revoke(context: typer.Context, name: str, config: Config = None) -> None:
     """Shuts out a node or a worker, and ends its connections. What a node has sent stays."""
-    with _office(context, config) as office:
+    with open_office(context, config) as office:
         office.revoke(name)
     print(f"{name} is revoked.")
 
@@ -129,7 +129,7 @@ def revoke(context: typer.Context, name: str, config: Config = None) -> None:
 @app.command()
 def key(context: typer.Context, config: Config = None) -> None:
     """Prints the hub's public key, which each node's settings need."""
-    with _office(context, config) as office:
+    with open_office(context, config) as office:
         print(office.public_key)
 
 
@@ -158,16 +158,16 @@ def set_recipe(
     }
     sensitivity = Sensitivity(**{name: value for name, value in given.items() if value is not None})
     rules = load_profile(profile) if profile else None
-    with _office(context, config) as office:
-        recipe = office.set_recipe(line, article, _keep_engine(office, engine), sensitivity, rules)
+    with open_office(context, config) as office:
+        recipe = office.set_recipe(line, article, keep_engine(office, engine), sensitivity, rules)
     print(f"From its next roll, {line} runs {recipe.article}, version {recipe.version}.")
 
 
 @app.command()
 def add_engine(context: typer.Context, engine: Path, config: Config = None) -> None:
     """Keeps an engine at the hub, and prints its id and the hub's signature of it."""
-    with _office(context, config) as office:
-        engine_id = _keep_engine(office, engine)
+    with open_office(context, config) as office:
+        engine_id = keep_engine(office, engine)
         print(f"id {engine_id}\nsignature {office.signer.sign_engine(engine_id)}")
 
 
@@ -207,7 +207,7 @@ def _password() -> str:
     return sys.stdin.buffer.readline().decode("utf-8-sig", errors="replace").rstrip("\r\n")
 
 
-def _keep_engine(office: "Office", path: Path) -> str:
+def keep_engine(office: "Office", path: Path) -> str:
     from hub.changes import TERMINAL
     from hub.engine_store import add_engine
 
@@ -230,7 +230,7 @@ def _settings(context: typer.Context, config: Path | None) -> "HubSettings":
 
 
 @contextmanager
-def _office(context: typer.Context, config: Path | None) -> Iterator["Office"]:
+def open_office(context: typer.Context, config: Path | None) -> Iterator["Office"]:
     from hub.office import Office
 
     with Office.open(_settings(context, config)) as office, office.database.explaining_errors():

@@ -1,0 +1,19 @@
+---
+# What the playbooks work out. An inventory's own settings, and their defaults, are in roles/*/defaults.
+ansible_python_interpreter: "{{ '' | rollsight_python }}"
+fleet_hub: "{{ groups['hubs'] | first }}"
+fleet_address: "{{ rollsight_address | default(ansible_host) | default(inventory_hostname) }}"
+fleet_records: "{{ ansible_inventory_sources | first }}.d"
+fleet_hub_port: "{{ rollsight_hub_port | default(5560) }}"
+fleet_worker_port: "{{ rollsight_worker_port | default(7402) }}"
+fleet_console_port: "{{ (rollsight_hub | default({})).console_port | default(8080) }}"
+fleet_worker_name: "{{ inventory_hostname }}{{ '-worker' if 'nodes' in group_names else '' }}"
+fleet_services: >-
+  {{ {'hubs': 'hub', 'workers': 'worker', 'nodes': 'node', 'job_runners': 'jobs'}
+     | dict2items | selectattr('key', 'in', group_names) | map(attribute='value') }}
+# Job runners on other machines need a Redis on the network. With none, the hub runs its own.
+fleet_has_redis: "{{ groups['job_runners'] | default([]) | length > 0 }}"
+fleet_redis:
+  redis_url: "rediss://{{ hostvars[fleet_hub].fleet_address }}:6379"
+  redis_password: "{{ lookup('password', fleet_records ~ '/redis-password', chars='ascii_letters,digits', length=40) }}"
+  redis_ca_file: /etc/rollsight/redis.crt

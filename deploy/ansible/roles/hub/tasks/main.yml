@@ -1,0 +1,29 @@
+---
+- name: Run the service
+  ansible.builtin.include_role:
+    name: service
+  vars:
+    service: hub
+    wiring:
+      folder: /var/lib/rollsight-hub/state
+      nodes_address: tcp://0.0.0.0:{{ fleet_hub_port }}
+      console_host: 0.0.0.0
+      console_names: ["{{ fleet_address }}"]
+    settings: "{{ wiring | combine(fleet_redis if fleet_has_redis else {}, rollsight_hub) }}"
+
+- name: Make the key that rolls engines out
+  ansible.builtin.user:
+    name: rollsight-hub
+    generate_ssh_key: true
+    ssh_key_type: ed25519
+    ssh_key_comment: rollsight-hub
+    create_home: false
+
+- name: Add the first admin
+  ansible.builtin.command:
+    argv: [/usr/local/bin/rollsight-hub, hub, add-user, "{{ rollsight_admin }}", --role, admin]
+    stdin: "{{ lookup('password', fleet_records ~ '/admin-password', chars='ascii_letters,digits', length=24) }}"
+  register: admin
+  changed_when: admin.rc == 0
+  failed_when: admin.rc != 0 and 'already' not in admin.stderr
+  no_log: true

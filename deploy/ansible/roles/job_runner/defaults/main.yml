@@ -1,0 +1,3 @@
+---
+# More settings for jobs.toml.
+rollsight_jobs: {}

@@ -1,0 +1,3 @@
+---
+calibration: /var/lib/rollsight-node/state/calibration
+saved_calibration: "{{ fleet_records }}/calibration/{{ inventory_hostname }}"

@@ -1,0 +1,3 @@
+---
+# More settings for worker.toml.
+rollsight_worker: {}

@@ -1,0 +1,134 @@
+"""Tries a new engine beside a running node or worker, in a process of its own so that it can harm neither."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from engines.arrays import Image
+from engines.bundle import Engine
+from engines.references import prove, reference_cloth
+from engines.runtimes.device import Device
+from engines.vision.cascade import FirstStage, Outcome, SecondStage
+from engines.vision.dye import dyed
+from node.settings import MachineSettings, NodeSettings
+from node.shelf import Shelf
+from node.stored_frames import StoredFrames
+from protocol.errors import InputError
+from protocol.geometry import PixelBox
+from protocol.recipe import Dye, Recipe, Sensitivity
+from protocol.trials import Order
+
+LONGEST_WAIT_FOR_FRAMES_S = 120.0
+# A better engine finds flaws that the old one passed, so some frames may differ.
+MOST_WORSE_SHARE = 1 / 8
+SPOT_RADIUS_PX = 8
+
+
+class Verdict(NamedTuple):
+    is_inspected: bool
+    is_passed: bool
+    finds_a_spot: bool
+
+
+# What each field of a verdict means when it is false.
+_FAULTS = ("cannot inspect", "flags flaws in", "misses a plain spot drawn on")
+_FAULTLESS = Verdict(True, True, True)
+
+
+class Judge:
+    def __init__(self, engine: Engine, sensitivity: Sensitivity, mm_per_px: float) -> None:
+        self._stage_for = lambda dye: FirstStage(dyed(engine, dye), sensitivity, mm_per_px)
+        self._second = SecondStage(engine)
+        self._radius_px = max(SPOT_RADIUS_PX, math.ceil(sensitivity.smallest_flaw_mm / mm_per_px))
+
+    def verdict(self, image: Image, dye: Dye | None) -> Verdict:
+        stage = self._stage_for(dye)
+        middle_px, defects = self._defects(stage, image)
+        if defects is None:
+            return Verdict(False, True, True)
+        x, y, radius = middle_px, len(image) // 2, self._radius_px
+        spotted = cv2.circle(image.copy(), (x, y), radius, [0 if image[y, x].mean() > 64 else 255] * 3, -1)
+        spot = PixelBox(x - radius, y - radius, x + radius, y + radius)
+        found = self._defects(stage, np.asarray(spotted, np.uint8))[1] or ()
+        return Verdict(True, not defects, any(box.is_near(spot) for box in found))
+
+    def _defects(self, stage: FirstStage, image: Image) -> tuple[int, list[PixelBox] | None]:
+        """The cloth's middle column, and its defects. None if the frame is uninspected."""
+        screened = stage.screen(image)
+        findings = self._second.examine([region.crop for region in screened.regions])
+        judged = [
+            (each, stage.decide(each, found).outcome)
+            for each, found in zip(screened.regions, findings, strict=True)
+        ]
+        if screened.uninspected_reason or any(outcome is Outcome.UNINSPECTED for _, outcome in judged):
+            return 0, None
+        defects = [region.box for region, outcome in judged if outcome is Outcome.DEFECT]
+        return (screened.left_px + screened.right_px) // 2, defects
+
+
+def try_engine(settings: MachineSettings, path: Path, order: Order) -> str:
+    """Says what was shown. Raises InputError if the engine must not run here."""
+    with settings.open_device() as device:
+        engine = prove(Engine.load(path).on(device))
+        SecondStage(engine).load()
+        shown = f"Gives its reference answers on {engine.device.name}."
+        if not isinstance(settings, NodeSettings):
+            return shown
+        frames, mm_per_px = StoredFrames(settings.state), settings.camera.mm_per_px
+        if (recipe := order.recipe) is None:
+            # An article that this line does not run need not suit its camera.
+            with suppress(InputError):
+                _build_plans(engine, mm_per_px, frames.camera_shape())
+            return shown
+        _build_plans(engine, mm_per_px, frames.camera_shape())
+        if not order.in_shadow:
+            return shown
+        is_fresh = order.is_live and frames.refresh(recipe.article, LONGEST_WAIT_FOR_FRAMES_S)
+        present = _present_judge(settings, device, recipe)
+        new = Judge(engine, recipe.sensitivity, mm_per_px)
+        return (
+            f"{shown} {in_shadow(new, present, frames.of(recipe.article), 'live' if is_fresh else 'stored')}"
+        )
+
+
+def in_shadow(
+    new: Judge, present: Judge | None, frames: Iterable[tuple[Image, Dye | None]], kind: str
+) -> str:
+    """With no present engine to compare with, every frame is taken to be clean cloth."""
+    worse, count = Counter[str](), 0
+    for image, dye in frames:
+        before = present.verdict(image, dye) if present else _FAULTLESS
+        if before.is_inspected:
+            count += 1
+            pairs = zip(_FAULTS, before, new.verdict(image, dye), strict=True)
+            worse.update(fault for fault, was_right, is_right in pairs if was_right and not is_right)
+    if not count:
+        return "It did not run in shadow: the node has no frames of this article."
+    for fault, times in worse.most_common(1):
+        if times > count * MOST_WORSE_SHARE:
+            raise InputError(
+                f"In shadow, unlike the present engine, it {fault} {times} of {count} {kind} frames."
+            )
+    return f"Passed in shadow, on {count} {kind} frames."
+
+
+def _present_judge(settings: NodeSettings, device: Device, recipe: Recipe) -> Judge | None:
+    for folder in (settings.fetched, settings.engines):
+        with suppress(InputError):
+            engine = Shelf(folder, device).engine(recipe.engine_id)
+            return Judge(engine, recipe.sensitivity, settings.camera.mm_per_px)
+    return None
+
+
+def _build_plans(engine: Engine, mm_per_px: float, shape: tuple[int, ...] | None) -> None:
+    """A GPU needs a plan for the camera's size of picture, besides those for the reference pictures."""
+    stage, cloth = FirstStage(engine, Sensitivity(), mm_per_px), reference_cloth(engine)
+    if shape:
+        padding = [(0, max(0, wanted - had)) for wanted, had in zip(shape, cloth.shape, strict=False)]
+        stage.screen(np.pad(cloth, padding, "symmetric"))

@@ -1,0 +1,1 @@
+"""What the playbooks need of the services' own code."""
