@@ -74,7 +74,9 @@ def make_store(folder: Path, rolls: int) -> None:
 @contextmanager
 def running_hub(folder: Path) -> Iterator[str]:
     config = folder / "hub.toml"
-    config.write_text('folder = "."\nconsole_port = 0\nnodes_address = "tcp://127.0.0.1:*"\n')
+    config.write_text(
+        'folder = "."\nconsole_port = 0\nmetrics_port = 0\nnodes_address = "tcp://127.0.0.1:*"\n'
+    )
     with subprocess.Popen([*COMMAND, "hub", "--config", config], stdout=subprocess.PIPE, text=True) as hub:
         assert hub.stdout
         try:

@@ -193,9 +193,9 @@ def test_a_box_is_redrawn_on_the_photo_and_a_refusal_brings_the_flaw_back(failin
 
     page.get_by_role("button", name="To review").click()
     expect(page.locator("#about")).to_contain_text("hole")
-    page.route("**/reviews", lambda route: route.abort())
-    page.keyboard.press("d")
-    expect(page.locator("#said")).to_contain_text("Not saved")
+    client.delete("/api/defect-codes/4").raise_for_status()
+    page.keyboard.press("4")
+    expect(page.locator("#said")).to_contain_text("Not saved. 'fly yarn' is not one of")
     expect(page.locator("#about")).to_contain_text("4.00 m along")
     expect(page.locator("#about")).to_contain_text("Not reviewed")
 

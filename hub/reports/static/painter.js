@@ -115,7 +115,7 @@ class Painter {
     this.view = view;
     pen.clearRect(0, 0, canvas.width, canvas.height);
     if (this.roll.length === 0 || plot.width <= 0) {
-      this.label("No cloth has been reported for this roll.", canvas.clientWidth / 2, canvas.clientHeight / 2, "center");
+      this.label("No cloth has been reported for this roll.", canvas.clientWidth / 2, 60, "center");
       return;
     }
     this.paintCloth();

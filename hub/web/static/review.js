@@ -96,13 +96,13 @@ function say(text, isRefusal = false) {
 function send(path, body) {
   const post = async () => {
     const headers = { "Content-Type": "application/json" };
-    const response = await fetch(`${api}/${path}`, { method: "POST", headers, body: JSON.stringify(body) });
+    const signal = AbortSignal.timeout(GIVE_UP_MS);
+    const response = await fetch(`${api}/${path}`, { method: "POST", headers, body: JSON.stringify(body), signal });
     const answer = await response.json();
-    if (!response.ok) throw new Error(answer.error);
-    return answer;
+    return response.ok ? answer : say(`Not saved. ${answer.error}`, true);
   };
-  const refused = (error) => say(`Not saved. ${error instanceof TypeError ? "The hub did not answer." : error.message}`, true);
-  return (sending = sending.then(post).catch(refused));
+  const unanswered = () => say("The hub did not answer, so that may not be saved.", true);
+  return (sending = sending.then(post).catch(unanswered));
 }
 
 async function decide(action, flaws, more = {}) {
@@ -244,8 +244,8 @@ const COMMANDS = {
   box: fixBox,
   "leave-box": leaveBox,
   undo,
-  next: () => goTo((following()[0] ?? current).id),
-  previous: () => goTo((following().at(-1) ?? current).id),
+  next: () => goTo((following()[0] ?? current)?.id),
+  previous: () => goTo((following().at(-1) ?? current)?.id),
   queue: (button) => {
     queueName = button.value;
     goTo(null);
