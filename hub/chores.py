@@ -9,6 +9,10 @@ from threading import Event, Thread
 
 from sqlalchemy.exc import OperationalError
 
+from hub.jobs.collecting import collect_frames
+from hub.jobs.dispatcher import Dispatcher
+from hub.jobs.drift import measure_signs
+from hub.jobs.orders import retrain_where_due
 from hub.office import Office
 from hub.retention import Retention
 from hub.rollout import undo_abandoned
@@ -32,12 +36,18 @@ class Chore:
     job: str
     run_round: Callable[[], object]
     shortest_rest_s: float
+    close: Callable[[], None] = lambda: None
 
 
 def chores_of(office: Office) -> list[Chore]:
+    dispatcher = Dispatcher(office)
     return [
         Chore("update the list of rolls", lambda: refresh_stale_figures(office.database), 0.3),
         Chore("remove old photos", Retention(office).run_round, RETENTION_EVERY_S),
+        Chore("run jobs", dispatcher.run_round, 0.3, dispatcher.close),
+        Chore("start retraining", lambda: retrain_where_due(office), 5.0),
+        Chore("collect clean cloth", lambda: collect_frames(office), 1.0),
+        Chore("measure drift", lambda: measure_signs(office.database), 10.0),
         Chore("send webhooks", lambda: send_due(office.database), 0.5),
         Chore("roll back abandoned roll-outs", lambda: undo_abandoned(office), 5.0),
         Chore("give machines their engines", CatchingUp(office).run_round, 5.0),
@@ -80,3 +90,4 @@ class Chores:
                 log.error("Cannot %s: %s", chore.job, error.orig)
             except Exception:
                 log.exception("Cannot %s", chore.job)
+        chore.close()

@@ -7,12 +7,12 @@ from typing import Annotated
 from msgspec import Meta
 from sqlalchemy import URL
 
+from hub.jobs.redis_settings import RedisSettings
 from hub.store import postgresql, sqlite
-from protocol.config import Settings
 from protocol.metrics import Host, Port
 
 
-class HubSettings(Settings, frozen=True, omit_defaults=True):
+class HubSettings(RedisSettings, frozen=True, omit_defaults=True):
     # Holds all that the hub keeps, but for a PostgreSQL database.
     folder: Path
     # Without it, the database is a SQLite file in the folder.

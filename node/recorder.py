@@ -126,6 +126,7 @@ class Recorder:
             right_um=placement.across_um + placement.um(cloth.right_px) if cloth else None,
             shade=float(cloth.shade) if cloth else None,
             engine_id=setup.recipe.engine_id or None,
+            signs=screening.signs,
         )
         self.trouble = stretch.uninspected_reason
         self._segmenter.add(stretch, sighted)

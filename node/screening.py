@@ -15,6 +15,7 @@ from node.sources.frame import Frame
 from protocol.examining import Examined
 from protocol.geometry import PixelBox
 from protocol.recipe import NO_RECIPE, Dye, Recipe
+from protocol.records import Signs
 
 log = logging.getLogger(__name__)
 
@@ -58,6 +59,7 @@ class Screening:
     cloth: Cloth | None = None
     flags: tuple[Flag, ...] = ()
     size_bytes: int = BOOKKEEPING_BYTES
+    signs: Signs | None = None
 
 
 def screen(
@@ -106,7 +108,8 @@ def _screened(frame: Frame, image: Image, setup: Setup, dispatcher: Dispatcher) 
         size_bytes += cloth.fingerprint.nbytes
     reason = screened.uninspected_reason or frame.doubt
     new_rows_px = rows_px - frame.overlap_px
-    return Screening(frame.name, new_rows_px, reason, cloth, tuple(flags), size_bytes + BOOKKEEPING_BYTES)
+    size_bytes += BOOKKEEPING_BYTES
+    return Screening(frame.name, new_rows_px, reason, cloth, tuple(flags), size_bytes, screened.signs)
 
 
 def _on_stretch(box: PixelBox, frame: Frame, rows_px: int) -> PixelBox:

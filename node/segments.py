@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from engines.arrays import Image
 from engines.bundle import sha256
 from node.photos import as_jpeg
-from protocol.records import Segment, Sighting
+from protocol.records import Segment, Sighting, Signs
 
 LONGEST_OPEN_S = 0.8
 MOST_REJECTED_KEPT = 3
@@ -80,11 +80,14 @@ def _alike(first: Segment, second: Segment) -> bool:
 
 
 def _joined(first: Segment, second: Segment) -> Segment:
-    """Edges and shade are averaged by length, so a roll's area does not depend on where segments close."""
+    """Its measures are averaged by length, so a roll's area does not depend on where segments close."""
     weight = (second.to_um - second.from_um) / (second.to_um - first.from_um)
-    means = {}
+    means: dict[str, object] = {}
     for field, digits in (("left_um", None), ("right_um", None), ("shade", 2)):
         before, after = getattr(first, field), getattr(second, field)
         if before is not None:
             means[field] = round(before + weight * (after - before), digits)
+    if first.signs and second.signs:
+        pairs = zip(astuple(first.signs), astuple(second.signs), strict=True)
+        means["signs"] = Signs(*(before + weight * (after - before) for before, after in pairs))
     return replace(first, to_um=second.to_um, **means)

@@ -24,6 +24,17 @@ class Sighting(Struct, frozen=True):
     photo_box: PixelBox | None = None
 
 
+class Signs(Struct, frozen=True, array_like=True):
+    """What shows drift, besides the shade. Each is a mean over frames."""
+
+    # Of each frame's highest.
+    score: float
+    # The share of the cloth that was in doubt, and so went to the second look.
+    forwarded_percent: float
+    # The sharpness, over what it was when the article was learned.
+    focus: float
+
+
 class Segment(Struct, frozen=True, tag="segment", omit_defaults=True):
     """A stretch of the odometer as one camera saw it. An uninspected one may still hold sightings."""
 
@@ -40,6 +51,7 @@ class Segment(Struct, frozen=True, tag="segment", omit_defaults=True):
     shade: float | None = None
     engine_id: str | None = None
     sightings: tuple[Sighting, ...] = ()
+    signs: Signs | None = None
 
     def stand_in(self, reason: str) -> "Segment":
         """The same stretch with no verdict, for when the verdict cannot be kept."""

@@ -19,6 +19,7 @@ from rollsight.commands import (
     grade,
     hub,
     inspect,
+    jobs,
     learn,
     node,
     predict,
@@ -37,6 +38,7 @@ app.add_typer(train.app, name="train")
 app.command()(evaluate.evaluate)
 app.command()(node.node)
 app.command()(worker.worker)
+app.command()(jobs.jobs)
 app.command()(grade.grade)
 app.command()(bench.bench)
 app.command()(doctor.doctor)

@@ -6,10 +6,12 @@ import cv2
 import numpy as np
 
 from engines.arrays import Floats, Image
+from engines.data import chalk
 from engines.data.cloth import draw_cloth, random_article
 from engines.data.flaws import CLASSES, Painted, paint, random_flaw
 from engines.data.noise import Rng, smooth_noise
 from engines.vision.light import grain_of
+from protocol.geometry import PixelBox
 
 # The share of the frame, on each side, where the machine shows.
 _BACKGROUND_SHARE = 0.04
@@ -29,10 +31,11 @@ class GeneratedWeb:
         flaws_per_frame: float = 0.0,
         colour: bool = False,
         flaw_strength: float = 1.0,
+        marks_per_frame: float = 0.0,
     ) -> None:
         rng = np.random.default_rng(seed)
         self._seed, self._shape, self._flaws_per_frame = seed, (rows_px, width_px), flaws_per_frame
-        self._flaw_strength = flaw_strength
+        self._flaw_strength, self._marks_per_frame = flaw_strength, marks_per_frame
         self.article = random_article(rng, kind)
         self._level = rng.uniform(105, 150)
         self._tint = rng.uniform(0.6, 1.1, 3).astype(np.float32) if colour else None
@@ -45,11 +48,19 @@ class GeneratedWeb:
         planted = self._plant(cloth, rng)
         scene = 0.2 + 0.01 * smooth_noise(rng, self._shape, 60, 20)
         scene[:, left_px : left_px + cloth.shape[1]] = cloth
+        for box in self.marks(index):
+            chalk.draw_ring(scene, box, np.random.default_rng([self._seed, index, *box]))
         levels = scene * self._light(index) + 1.2 * rng.standard_normal(self._shape, np.float32)
         if self._tint is not None:
             levels = levels[..., None] * self._tint
         image = np.asarray(cv2.convertScaleAbs(np.maximum(levels, 0)), np.uint8)
         return image, [Painted(flaw.flaw_class, flaw.box.moved(left_px, 0), flaw.mask) for flaw in planted]
+
+    def marks(self, index: int) -> list[PixelBox]:
+        """Where that frame has harmless chalk rings."""
+        rng = np.random.default_rng([self._seed, index, 1])
+        count = rng.poisson(self._marks_per_frame)
+        return chalk.places(self._shape, count, rng) if count else []
 
     def _plant(self, cloth: Floats, rng: Rng) -> list[Painted]:
         count = rng.poisson(self._flaws_per_frame)

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from engines.arrays import Array, Image
 from engines.bundle import Engine
 from engines.calibrate import calibrate, megapixels
+from engines.data.flaws import Form
 from engines.learn.integers import with_integer_screener
 from engines.learn.look import (
     measure_limits,
@@ -18,9 +19,11 @@ from engines.learn.look import (
     measure_selvedge_handicap,
     measure_selvedge_px,
 )
+from engines.learn.reviewed import Reviewed, corrections_of
 from engines.learn.swatches import good_swatch
 from engines.manifest import ScreenerSpec
-from engines.models.screener.adapt import adapt
+from engines.models.screener.adapt import OnStep, adapt
+from engines.models.screener.correct import correct
 from engines.models.screener.examples import Swatch
 from engines.models.screener.infer import INT8_SCREENER_NAME, SCREENER_NAME
 from engines.models.second_look.fit import with_second_look
@@ -35,6 +38,8 @@ from engines.vision.survey import grey_of
 from protocol.errors import InputError
 
 LEAST_MEGAPIXELS = 0.25
+# What a dismissed mark is to score at most, and a confirmed flaw at least. The usual threshold is near 8.
+_CORRECTED_SCORES = (0.0, 14.0)
 
 Frames = Sequence[tuple[str, Image]]
 _Result = TypeVar("_Result")
@@ -122,10 +127,19 @@ class Lesson:
         pairs = zip(self.scored, self._flawed, strict=True)
         return [good_swatch(frame, cells, self.spec.look.selvedge_px) for frame, cells in pairs]
 
-    def adapt(self) -> None:
+    def adapt(self, reviewed: Sequence[Reviewed] = (), on_step: OnStep | None = None) -> None:
         """The screener must be calibrated again after this."""
-        graph = adapt(self.engine.files[SCREENER_NAME], self.swatches())
-        self._change("screener adapted", {SCREENER_NAME: graph}, self.spec)
+        corrections, notes = corrections_of(Scorer(self.engine), reviewed)
+        self.notes += notes
+        graph, step = self.engine.files[SCREENER_NAME], "screener adapted"
+        if corrections:
+            tails = self.spec.tails[: len(Form)]
+            quiet, sure = ([tail.zero + tail.scale * score for tail in tails] for score in _CORRECTED_SCORES)
+            graph = correct(graph, self.swatches(), corrections, quiet, sure, on_step)
+            step = f"screener corrected by {len(corrections)} reviews"
+        else:
+            graph = adapt(graph, self.swatches(), on_step)
+        self._change(step, {SCREENER_NAME: graph}, self.spec)
 
     def quantise(self) -> None:
         """Last of the screener's steps."""

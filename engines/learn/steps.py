@@ -11,7 +11,9 @@ from engines.cores import usable_cores
 from engines.data.flaws import Form
 from engines.learn.lesson import Frames, Lesson
 from engines.learn.probe import Faintest, describe, faintest_flaws
+from engines.learn.reviewed import Reviewed
 from engines.models.detector.infer import with_starter_detector
+from engines.models.screener.adapt import OnStep
 from engines.models.screener.examples import Swatch
 from engines.models.screener.infer import SCREENER_NAME
 from engines.references import SIDE_PX, with_references
@@ -65,12 +67,15 @@ def learn(
     into: Engine | None = None,
     screener: bytes | None = None,
     baseline: bool = False,
+    reviewed: Sequence[Reviewed] = (),
+    on_step: OnStep | None = None,
 ) -> Learned:
     """An engine from named frames of one article, which may hold a few flaws.
 
     With `inspecting_same_frames`, a fixed line is left to be reported, since it may be the cloth's.
     `quick` calibrates the screener as it is. `into` gives the detector and screener to start from, unless
     `screener` does. A `baseline` is any other stage-1 graph: it is only calibrated, and kept even if blind.
+    The screener also learns from the `reviewed` pictures which marks are flaws and which are harmless.
     """
     engine = into if into and into.manifest.detector else with_starter_detector(into or Engine.empty())
     with ThreadPoolExecutor(usable_cores()) as pool:
@@ -81,7 +86,7 @@ def learn(
         lesson.calibrate()
         if not (quick or baseline):
             progress("Adapting the screener")
-            lesson.adapt()
+            lesson.adapt(reviewed, on_step)
             lesson.calibrate()
         if not baseline:
             lesson.quantise()

@@ -15,12 +15,12 @@ from engines.bundle import Engine
 from engines.references import prove_detector, prove_second_look
 from engines.runtimes.device import DeviceError
 from engines.vision.health import UnfitFrameError
-from engines.vision.regions import Crop, Region, cut_region, is_clear_of_selvedge, peaks_above
+from engines.vision.regions import BLOCK_CELLS, Crop, Region, cut_region, is_clear_of_selvedge, peaks_above
 from engines.vision.scorer import Scorer
 from protocol.examining import Finding
 from protocol.geometry import PixelBox
 from protocol.recipe import Sensitivity
-from protocol.records import UNCLASSIFIED
+from protocol.records import UNCLASSIFIED, Signs
 
 __all__ = ["Crop", "Decision", "FirstStage", "Outcome", "Region", "Screened", "SecondStage"]
 
@@ -59,6 +59,7 @@ class Screened:
     # The frame's highest, whether or not anything was flagged.
     score: float = -math.inf
     regions: list[Region] = field(default_factory=list)
+    signs: Signs | None = None
 
 
 class FirstStage:
@@ -107,6 +108,8 @@ class FirstStage:
             cut_region(scored, peak, zoom, self._least_oddness(peak.score))
             for peak in (peaks[:most] if flooded else peaks)
         )
+        score = float(scored.scores.max())
+        doubtful = sum(peak.score <= self.upper_threshold for peak in peaks)
         return Screened(
             uninspected_reason="flagged all over: wrong article, or a fault in the picture"
             if flooded
@@ -114,7 +117,8 @@ class FirstStage:
             left_px=round(int(edges.left_px[len(edges.left_px) // 2]) / zoom),
             right_px=round(int(edges.right_px[len(edges.right_px) // 2]) / zoom),
             shade=scored.cloth.light.mean_level,
-            score=float(scored.scores.max()),
+            score=score,
+            signs=Signs(score, 100 * doubtful * BLOCK_CELLS**2 / scored.scores.size, scored.focus),
             regions=[region for region in regions if self._is_large_enough(region.box, len(image))],
         )
 

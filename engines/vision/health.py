@@ -77,13 +77,14 @@ def sharpness(seen: Survey, cloth: slice) -> Array:
     return np.asarray(sums[1:] / (sums[0] + 1))
 
 
-def check_focus(seen: Survey, cloth: slice, learned: tuple[float, float]) -> None:
+def check_focus(seen: Survey, cloth: slice, learned: tuple[float, float]) -> float:
+    """Returns the sharpness as a share of what was learned."""
     along, across = sharpness(seen, cloth) / (np.array(learned)[:, None] + 1e-6)
-    blurred = (along + across < 2 * _BLURRED_SHARE_OF_LEARNED) | (
-        np.minimum(along, across) < _SMEARED_SHARE_OF_LEARNED
-    )
+    both = along + across
+    blurred = (both < 2 * _BLURRED_SHARE_OF_LEARNED) | (np.minimum(along, across) < _SMEARED_SHARE_OF_LEARNED)
     if _share(blurred) > 2 * _SPOILT_SHARE:
         raise UnfitFrameError("blurred picture")
+    return float(both.sum()) / (2 * both.size)
 
 
 def check_view(seen: Survey, edges: Edges, frame_width_px: int, view: View) -> None:

@@ -53,6 +53,8 @@ class Scored:
     picture: Image
     raw: Floats
     scores: Floats
+    # 1 is as sharp as the softest part of the picture was when the article was learned.
+    focus: float
 
     def reflectance(self, rows: slice, columns: slice) -> Floats:
         """That part of the picture, where black is 0 and good cloth is 1."""
@@ -117,30 +119,30 @@ class Scorer:
         image = self._at_engine_size(image)
         grey = grey_of(image)
         with _TURNS:
-            cloth = self._fit_cloth(grey)
+            cloth, focus = self._fit_cloth(grey)
             grain = look.grain * min(max(cloth.light.grain / look.grain, GRAIN_LEEWAY[0]), GRAIN_LEEWAY[1])
             contrast = look.levels_per_grain / grain
             picture = cloth.evened(contrast, look.selvedge_px, self._camera)
         outputs = score_in_tiles(self._screener, picture, self.spec.reach_px)
         with _TURNS:
             raw = with_lines(outputs, self.spec.line_outputs, cloth.body_cells(look.selvedge_px))
-            return Scored(image, cloth, grain, contrast, picture, raw, self._scores(image, cloth, raw))
+            return Scored(image, cloth, grain, contrast, picture, raw, self._scores(image, cloth, raw), focus)
 
     def raw_scores(self, picture: Image) -> Floats:
         """Of an evened picture with no selvedge."""
         outputs = score_in_tiles(self._screener, picture, self.spec.reach_px)
         return with_lines(outputs, self.spec.line_outputs, slice(None))
 
-    def _fit_cloth(self, grey: Image) -> Cloth:
+    def _fit_cloth(self, grey: Image) -> tuple[Cloth, float]:
         look = self.spec.look
         cloth = find_cloth(grey, look.level)
         # Any other pixel size loses some of the weave.
         sharpest = min(self.zoom, 1 / self.zoom) ** 2
         along, across = (sharpness * sharpest for sharpness in look.sharpness)
-        health.check_focus(cloth.survey, cloth.edges.inner, (along, across))
+        focus = health.check_focus(cloth.survey, cloth.edges.inner, (along, across))
         health.check_view(cloth.survey, cloth.edges, grey.shape[1], look.view)
         health.check_article(grey, cloth.edges.inner, cloth.light.grain, look)
-        return cloth
+        return cloth, focus
 
     def _scores(self, image: Image, cloth: Cloth, raw: Floats) -> Floats:
         look = self.spec.look

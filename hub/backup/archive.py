@@ -24,6 +24,7 @@ _MEMBERS = {
     r"backup\.json|checksum|hub\.key|console\.pem": 100_000,
     r"tables/[a-z0-9_]{1,63}\.[0-9]{8}": 256_000_000,
     r"engines/[0-9a-f]{64}\.engine": 500_000_000,
+    r"pictures/[0-9a-f]{64}": 100_000_000,
     r"photos/[0-9a-f]{2}/[0-9a-f]{64}\.jpg": 100_000_000,
 }
 

@@ -15,7 +15,7 @@ from hub.store.files import draft_in, need_room
 from protocol.errors import InputError
 
 KEYS = ("hub.key", "console.pem")
-EVERY_FILE = (*KEYS, "engines/*", "photos/*/*")
+EVERY_FILE = (*KEYS, "engines/*", "pictures/*", "photos/*/*")
 
 
 def back_up(settings: HubSettings, path: Path, *, replace: bool = False) -> tuple[Path, Counter[str]]:

@@ -38,11 +38,12 @@ def summary_of(session: Session, roll: RollRow) -> RollSummary:
     return summarise(roll.started, roll.ended, segments_of(session, roll))
 
 
-def segments_of(session: Session, roll: RollRow) -> list[Segment]:
-    """In the order that they were made, with a few from either side of the roll."""
+def segments_of(session: Session, roll: RollRow, last: int | None = None) -> list[Segment]:
+    """In the order that they were made, with a few from either side of the roll. Or its `last`, backwards."""
     started = roll.started
     assert started is not None
     begins = tuple_(RecordRow.epoch, RecordRow.from_um)
+    order = (RecordRow.epoch.desc(), RecordRow.from_um.desc()) if last else (RecordRow.sequence, RecordRow.id)
     records = session.scalars(
         select(RecordRow.record)
         .where(
@@ -52,6 +53,7 @@ def segments_of(session: Session, roll: RollRow) -> list[Segment]:
             tuple_(RecordRow.epoch, RecordRow.to_um) >= (started.epoch, started.at_um),
             begins < (roll.until_epoch, roll.until_um),
         )
-        .order_by(RecordRow.sequence, RecordRow.id)
+        .order_by(*order)
+        .limit(last)
     )
     return [record for record in records if isinstance(record, Segment)]

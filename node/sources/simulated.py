@@ -31,6 +31,8 @@ class Simulation(Settings, frozen=True, omit_defaults=True, tag_field="kind", ta
     width_px: Annotated[int, Meta(ge=256, le=16_384)] = 1280
     rows_px: Annotated[int, Meta(ge=128, le=4_096)] = 256
     flaws_per_frame: Annotated[float, Meta(ge=0, le=100)] = 0.05
+    # Chalk rings: harmless, but flagged until an engine is retrained on reviews that dismiss them.
+    marks_per_frame: Annotated[float, Meta(ge=0, le=100)] = 0.0
     # Every so many frames get a black spot, which no engine misses: for checking all that follows screening.
     spot_every: Annotated[int, Meta(ge=1)] | None = None
     speed_m_per_min: Annotated[float, Meta(gt=0)] = 20.0
@@ -58,6 +60,7 @@ class Simulation(Settings, frozen=True, omit_defaults=True, tag_field="kind", ta
             self.rows_px,
             self.flaws_per_frame,
             flaw_strength=FLAW_STRENGTH,
+            marks_per_frame=self.marks_per_frame,
         )
 
 

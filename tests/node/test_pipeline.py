@@ -35,7 +35,9 @@ class WhiteSpots:
         rows, columns = np.nonzero(image == 255)
         boxes = [PixelBox(x, y, x + 1, y + 1) for y, x in zip(rows.tolist(), columns.tolist(), strict=True)]
         regions = [Region(box, 1.0, Crop(image[:4], box)) for box in boxes]
-        return SimpleNamespace(uninspected_reason=None, left_px=0, right_px=300, shade=99.0, regions=regions)
+        return SimpleNamespace(
+            uninspected_reason=None, left_px=0, right_px=300, shade=99.0, regions=regions, signs=None
+        )
 
     def decide(self, region, finding):
         outcome = Outcome.DEFECT if finding else Outcome.UNINSPECTED

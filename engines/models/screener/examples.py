@@ -50,8 +50,8 @@ def _crop(swatch: Swatch, rng: Rng) -> Floats:
     return swatch.cloth[top : top + CROP_PX, left : left + CROP_PX][:: sign(rng), :: sign(rng)].copy()
 
 
-def _example(swatch: Swatch, rng: Rng) -> tuple[Floats, Floats, Floats]:
-    cloth = _crop(swatch, rng)
+def with_flaws(cloth: Floats, swatch: Swatch, rng: Rng) -> tuple[Floats, Floats, Floats]:
+    """One of `Examples`, from a crop of the swatch, which is painted on."""
     cells = CROP_PX // CELL_PX
     flawed, near = np.zeros((2, len(Form), cells, cells), np.float32)
     for _ in range(rng.integers(5)):
@@ -75,7 +75,8 @@ def _example(swatch: Swatch, rng: Rng) -> tuple[Floats, Floats, Floats]:
 
 
 def draw_examples(swatches: Sequence[Swatch], count: int, rng: Rng) -> Examples:
-    drawn = [_example(swatches[index], rng) for index in rng.integers(len(swatches), size=count)]
+    chosen = (swatches[index] for index in rng.integers(len(swatches), size=count))
+    drawn = [with_flaws(_crop(swatch, rng), swatch, rng) for swatch in chosen]
     return Examples(*(np.stack(part).astype(np.float32, copy=False) for part in zip(*drawn, strict=True)))
 
 

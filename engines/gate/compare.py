@@ -1,0 +1,142 @@
+"""Sets a candidate beside the current engine, on pictures that neither learned from."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from engines.arrays import Image
+from engines.bundle import Engine
+from engines.data.flaws import paint, random_flaw
+from engines.data.noise import log_uniform
+from engines.gate.figures import Comparison, Figure
+from engines.learn.reviewed import Reviewed
+from engines.models.screener.examples import CROP_PX
+from engines.predict import Prediction, Predictor
+from engines.vision.cloth import find_cloth
+from engines.vision.health import UnfitFrameError
+from engines.vision.light import to_levels
+from engines.vision.selvedge import USUAL_SELVEDGE_PX
+from engines.vision.survey import grey_of
+from protocol.geometry import PixelBox
+from protocol.recipe import Sensitivity
+from protocol.records import UNCLASSIFIED
+
+NEAR_PX = 16
+PAINTED_FLAWS = 200
+_DEPTH_IN_GRAINS = (8, 24)
+# Painted flaws are faint, so two equal engines each miss a few that the other finds. A candidate is worse
+# if it loses by more than chance would give it one time in twenty.
+_CHANCE_DEVIATIONS = 1.645
+# Timing one engine twice differs by about this much on a busy machine.
+MOST_SLOWDOWN = 0.1
+_TIMED_PICTURES, _TIMED_ROUNDS = 8, 9
+
+
+@dataclass(frozen=True)
+class _Errors:
+    """For each case, whether the current engine and the candidate got it wrong."""
+
+    name: str
+    cases: list[tuple[bool, ...]]
+
+    def figure(self, *, allow_for_chance: bool = False, decides: bool = True) -> Figure:
+        counts = Counter(self.cases)
+        lost, won, both = counts[False, True], counts[True, False], counts[True, True]
+        leeway = _CHANCE_DEVIATIONS * (lost + won) ** 0.5 if allow_for_chance else 0
+        return Figure(self.name, both + won, both + lost, len(self.cases), lost - won > leeway, decides)
+
+
+def compare(
+    current: Engine,
+    candidate: Engine,
+    sensitivity: Sensitivity,
+    pictures: Sequence[Reviewed],
+    progress: Callable[[float], None] = lambda _: None,
+) -> Comparison:
+    """A picture that an engine cannot judge counts against it, whatever the picture shows."""
+    predictors = [Predictor(engine, sensitivity) for engine in (current, candidate)]
+    confirmed, painted = _Errors("Confirmed flaws missed", []), _Errors("Painted flaws missed", [])
+    dismissed, clean = _Errors("Dismissed marks flagged", []), _Errors("Clean frames flagged", [])
+    names = _Errors("Confirmed flaws misnamed", [])
+    frames = [each.image for each in pictures if each.is_clean]
+    cases = [(each, confirmed) for each in pictures] + [(each, painted) for each in _painted(frames)]
+    for done, (picture, misses) in enumerate(cases):
+        progress(done / len(cases))
+        both = [predictor.predict(picture.image) for predictor in predictors]
+        if all(each.uninspected_reason for each in both):
+            continue
+        misses.cases.extend(tuple(not _names_at(each, box) for each in both) for box in picture.flaws)
+        names.cases.extend(
+            tuple(name not in _names_at(each, box) for each in both)
+            for box, name in zip(picture.flaws, picture.names, strict=False)
+            if name != UNCLASSIFIED
+        )
+        dismissed.cases.extend(
+            tuple(bool(each.uninspected_reason or _names_at(each, box)) for each in both)
+            for box in picture.harmless
+        )
+        if picture.is_clean:
+            clean.cases.append(tuple(bool(each.uninspected_reason or each.defects) for each in both))
+    figures = (
+        confirmed.figure(),
+        painted.figure(allow_for_chance=True),
+        dismissed.figure(),
+        clean.figure(),
+        _speed(predictors, (frames or [each.image for each in pictures])[:_TIMED_PICTURES]),
+        names.figure(decides=False),
+    )
+    return Comparison(current.id, figures, _objection(figures, len(confirmed.cases) + len(painted.cases)))
+
+
+def _objection(figures: Sequence[Figure], flaws_tried: int) -> str | None:
+    if not flaws_tried:
+        return "The held-out rolls have no flaw or clean frame that could show misses."
+    worse = "; ".join(
+        f"{each.name.lower()} {each.candidate:g} against {each.current:g}"
+        for each in figures
+        if each.is_worse and each.decides
+    )
+    return f"The candidate is worse than the current engine: {worse}." if worse else None
+
+
+def _names_at(prediction: Prediction, box: PixelBox) -> list[str]:
+    return [found.flaw_class for found in prediction.defects if found.box.is_near(box, NEAR_PX)]
+
+
+def _painted(frames: Sequence[Image]) -> Iterator[Reviewed]:
+    """Reviews name only what the current engine found. These show whether other kinds were forgotten."""
+    cloths, rng = [], np.random.default_rng(0)
+    for frame in frames:
+        try:
+            cloths.append(find_cloth(grey_of(frame)))
+        except UnfitFrameError:
+            continue
+    for index in range(PAINTED_FLAWS if cloths else 0):
+        cloth = cloths[index % len(cloths)]
+        body = cloth.grey[:, cloth.body(USUAL_SELVEDGE_PX)]
+        top, left = (rng.integers(max(1, size - 2 * CROP_PX)) for size in body.shape)
+        patch = body[top : top + 2 * CROP_PX, left : left + 2 * CROP_PX].astype(np.float32)
+        level = patch.mean()
+        patch /= level
+        flaw = paint(patch, random_flaw(rng), cloth.light.grain * log_uniform(rng, *_DEPTH_IN_GRAINS), rng)
+        yield Reviewed("painted", to_levels(patch * level), (flaw.box,))
+
+
+def _speed(predictors: Sequence[Predictor], images: Sequence[Image]) -> Figure:
+    """The two take turns, and each picture's quickest round counts, so that a busy machine slows neither."""
+
+    def seconds(predictor: Predictor, image: Image) -> float:
+        began_s = time.process_time()
+        predictor.predict(image)
+        return time.process_time() - began_s
+
+    rounds = [
+        [[seconds(each, image) for each in predictors] for image in images] for _ in range(_TIMED_ROUNDS)
+    ]
+    megapixels = sum(image.shape[0] * image.shape[1] for image in images) / 1e6
+    current, candidate = (megapixels / np.min(rounds, axis=0).sum(axis=0)).tolist()
+    is_worse = candidate < (1 - MOST_SLOWDOWN) * current
+    return Figure("Megapixels a second", round(current, 1), round(candidate, 1), None, is_worse)

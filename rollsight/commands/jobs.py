@@ -1,0 +1,12 @@
+"""`rollsight jobs`: a runner for the hub's learning, training and evaluating."""
+
+from rollsight.commands.node import ConfigOption
+
+
+def jobs(config: ConfigOption) -> None:
+    """Runs the jobs that the hub queues in Redis, one at a time."""
+    from hub.jobs.redis_settings import RedisSettings
+    from hub.jobs.runner import run_runner
+    from protocol.config import load_config
+
+    run_runner(load_config(config, RedisSettings))
