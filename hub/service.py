@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from hub import accounts, locks
 from hub.chores import Chores, chores_of
+from hub.grafana.annotations import annotating
 from hub.ingest_process import HubFailedError, IngestProcess
 from hub.metrics import hub_readings
 from hub.office import Office, make_folder
@@ -42,6 +43,7 @@ def run_hub(settings: HubSettings, stop: threading.Event, on_ready: Callable[[st
                 closing(IngestProcess(settings)) as ingest,
                 closing(Chores(chores_of(office), chore_watch, stop)),
                 serving_metrics("hub", settings, settings.folder, partial(hub_readings, office)),
+                annotating(office),
             ):
                 _collect_garbage_less_often()
                 _say_if_empty(office)

@@ -7,6 +7,7 @@ from typing import Annotated
 from msgspec import Meta
 from sqlalchemy import URL
 
+from hub.grafana.settings import GrafanaSettings
 from hub.jobs.redis_settings import RedisSettings
 from hub.store import postgresql, sqlite
 from protocol.metrics import Host, Port
@@ -35,6 +36,8 @@ class HubSettings(RedisSettings, frozen=True, omit_defaults=True):
     keep_photos_days: Annotated[float, Meta(gt=0)] = 365
     photo_quota_gb: Annotated[float, Meta(gt=0, le=1e9)] = 50
     keep_free_gb: Annotated[float, Meta(ge=0, le=1e9)] = 1
+
+    grafana: GrafanaSettings | None = None
 
     @property
     def photo_quota_bytes(self) -> int:

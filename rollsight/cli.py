@@ -17,6 +17,7 @@ from rollsight.commands import (
     evaluate,
     fleet,
     grade,
+    grafana,
     hub,
     inspect,
     jobs,
@@ -43,6 +44,7 @@ app.command()(grade.grade)
 app.command()(bench.bench)
 app.command()(doctor.doctor)
 app.add_typer(hub.app, name="hub")
+app.add_typer(grafana.app, name="grafana")
 app.add_typer(deploy.app, name="deploy")
 app.add_typer(fleet.app, name="fleet")
 

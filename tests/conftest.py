@@ -10,13 +10,14 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
+DATA_FOLDER = Path(os.environ.get("ROLLSIGHT_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
 
 @pytest.fixture(scope="session")
 def real_data():
-    folder = Path(os.environ.get("ROLLSIGHT_DATA", Path(__file__).parents[2] / "shared" / "data"))
-    if not folder.is_dir():
-        pytest.skip(f"no real images at {folder}: set ROLLSIGHT_DATA")
-    return folder
+    if not DATA_FOLDER.is_dir():
+        pytest.skip(f"no real images at {DATA_FOLDER}: set ROLLSIGHT_DATA")
+    return DATA_FOLDER
 
 
 @pytest.fixture(scope="session")

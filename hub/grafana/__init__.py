@@ -1,0 +1,1 @@
+"""Dashboards, alert rules and annotations in the mill's Grafana."""
