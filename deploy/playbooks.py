@@ -11,4 +11,4 @@ def ansible_command(playbook: Path) -> list[str]:
 
 
 def ansible_variables() -> dict[str, str]:
-    return {"ANSIBLE_CONFIG": str(PLAYBOOKS / "ansible.cfg")}
+    return {"ANSIBLE_CONFIG": str(PLAYBOOKS / "ansible.cfg"), "PYTHONWARNINGS": "ignore"}

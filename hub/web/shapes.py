@@ -109,6 +109,7 @@ class RollDetails(BaseModel):
     line: str
     started_at: datetime
     simulated: bool
+    engine_id: str = Field(description="Of the engine that judged it. Empty if the line had none.")
     provisional: bool = Field(description="True until someone signs the grade off.")
     signed_by: str | None
     signed_at: datetime | None
@@ -122,6 +123,7 @@ class RollDetails(BaseModel):
             "line": roll.line.name,
             "started_at": moment(roll.started_at or 0),
             "simulated": bool(roll.started and roll.started.simulated),
+            "engine_id": roll.started.recipe.engine_id if roll.started else "",
             "provisional": roll.signed_at is None,
             "signed_by": roll.signed_by,
             "signed_at": roll.signed_at and moment(roll.signed_at),

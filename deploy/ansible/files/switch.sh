@@ -6,6 +6,7 @@
 set -eu
 # A dropped SSH connection must not leave the service between two generations.
 trap '' HUP PIPE
+export SYSTEMD_COLORS=0
 service=$1 wanted=$2
 unit=rollsight-$service.service
 database=/var/lib/rollsight-hub/state/hub.sqlite

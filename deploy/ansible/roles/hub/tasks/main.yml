@@ -8,6 +8,8 @@
       folder: /var/lib/rollsight-hub/state
       nodes_address: tcp://0.0.0.0:{{ fleet_hub_port }}
       console_host: 0.0.0.0
+      metrics_host: "{{ fleet_metrics_host }}"
+      metrics_port: "{{ fleet_metrics_ports.hub }}"
       console_names: ["{{ fleet_address }}"]
     settings: "{{ wiring | combine(fleet_redis if fleet_has_redis else {}, rollsight_hub) }}"
 
@@ -27,3 +29,11 @@
   changed_when: admin.rc == 0
   failed_when: admin.rc != 0 and 'already' not in admin.stderr
   no_log: true
+
+- name: Provision Grafana
+  ansible.builtin.command: /usr/local/bin/rollsight-hub grafana sync
+  when: "'grafana' in rollsight_hub"
+  register: grafana
+  changed_when: grafana.stdout is search('(?m)^(created|updated)')
+  # A Grafana that is down holds nothing up.
+  ignore_errors: true

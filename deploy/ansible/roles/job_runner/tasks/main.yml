@@ -5,12 +5,6 @@
   delegate_to: "{{ fleet_hub }}"
   register: certificate
 
-- name: Make the folder for settings
-  ansible.builtin.file:
-    path: /etc/rollsight
-    state: directory
-    mode: "0755"
-
 - name: Trust that certificate
   ansible.builtin.copy:
     content: "{{ certificate.content | b64decode }}"

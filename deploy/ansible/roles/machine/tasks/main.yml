@@ -17,6 +17,8 @@
       state: /var/lib/rollsight-{{ service }}/state
       engines: /var/lib/rollsight-{{ service }}/engines
       device: "{{ rollsight_device }}"
+      metrics_host: "{{ fleet_metrics_host }}"
+      metrics_port: "{{ fleet_metrics_ports[service] }}"
       hub:
         address: tcp://{{ hostvars[fleet_hub].fleet_address }}:{{ hostvars[fleet_hub].fleet_hub_port }}
         public_key: "{{ (hub_keys.stdout_lines[0] | from_json).hub }}"

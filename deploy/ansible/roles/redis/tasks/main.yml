@@ -1,10 +1,4 @@
 ---
-- name: Make the folder for settings
-  ansible.builtin.file:
-    path: /etc/rollsight
-    state: directory
-    mode: "0755"
-
 # Runners trust this one certificate, so it needs no authority. A new address gets a new one.
 - name: Make Redis's certificate
   ansible.builtin.shell:

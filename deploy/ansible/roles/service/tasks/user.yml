@@ -18,7 +18,6 @@
     group: "{{ item.owner }}"
     mode: "{{ item.mode }}"
   loop:
-    - { path: /etc/rollsight, owner: root, mode: "0755" }
     - { path: "/etc/rollsight/generations/{{ service }}/next", owner: root, mode: "0700" }
     - { path: "/var/lib/rollsight-{{ service }}", owner: "rollsight-{{ service }}", mode: "0700" }
   loop_control:

@@ -7,6 +7,12 @@
       {{ rollsight_packages | dict2items | selectattr('key', 'in', group_names + ['all'])
          | map(attribute='value') | flatten }}
 
+- name: Make the folder for settings
+  ansible.builtin.file:
+    path: /etc/rollsight
+    state: directory
+    mode: "0755"
+
 - name: Keep time
   ansible.builtin.blockinfile:
     path: /etc/chrony/chrony.conf
