@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from hub.jobs.drift import drifts
 from hub.lines import Condition, line_states, post_of, silence_of
 from hub.office import Office
 from hub.store.tables.base import FAR
@@ -18,6 +19,7 @@ from protocol.metrics import Reading, service_reading
 
 CONDITIONS: tuple[Condition, ...] = ("silent", "trouble", "standing", "running")
 VERDICTS = ("pass", "fail", "incomplete")
+DRIFT_STATES = ("too early to tell", "steady", "clean the lens", "check the lamps", "retrain")
 RECENT_S = 24 * 3_600
 # Users name classes, so the rarer ones share a label.
 MOST_CLASSES = 12
@@ -35,13 +37,16 @@ def hub_readings(office: Office) -> Iterator[Reading]:
         stale = session.scalar(select(func.count()).where(RollRow.stale_since.is_not(None)))
         yield Reading("hub_stale_rolls", "Rolls that wait to be graded again.", stale or 0)
         lines: dict[int, _Labels] = {}
+        heard: dict[str, _Labels] = {}
         for state in line_states(session):
             lines[state.line.id] = labels = {"line": state.line.name, "line_id": str(state.line.id)}
             condition = CONDITIONS.index(state.condition)
             yield Reading("line_condition", "0 silent, 1 trouble, 2 standing, 3 running.", condition, labels)
             if state.condition != "silent":
+                heard[state.line.name] = labels
                 yield Reading("line_metres_per_minute", "The line's speed.", state.speed_m_per_min, labels)
         yield from _nodes(session)
+        yield from _drift(session, heard)
         since = time.time() - RECENT_S
         yield from _recent_rolls(session, lines, since)
         yield from _recent_classes(session, since)
@@ -55,6 +60,19 @@ def _nodes(session: Session) -> Iterator[Reading]:
         if not is_silent:
             yield Reading("node_trouble", "1 while it cannot inspect.", bool(node.trouble), labels)
             yield Reading("node_alarms", "Alarms that the node reports.", len(node.alarms or ()), labels)
+
+
+def _drift(session: Session, lines: dict[str, _Labels]) -> Iterator[Reading]:
+    for drift in drifts(session):
+        if drift.line not in lines:
+            continue
+        labels = lines[drift.line] | {"camera": drift.camera}
+        state = drift.cure or ("steady" if drift.usual else "too early to tell")
+        meaning = ", ".join(f"{value} {words}" for value, words in enumerate(DRIFT_STATES))
+        yield Reading("drift_state", meaning, DRIFT_STATES.index(state), labels)
+        for when, signs in (("now", drift.now), ("usual", drift.usual)):
+            for name, value in signs._asdict().items() if signs else ():
+                yield Reading(f"drift_{name}", "A sign of drift.", value, labels | {"when": when})
 
 
 def _recent_rolls(session: Session, lines: dict[int, _Labels], since: float) -> Iterator[Reading]:

@@ -27,32 +27,24 @@ class _Tally:
     uninspected_um: int = 0
     shed_um: int = 0
     sightings: int = 0
-    rejected: int = 0
-    # Each inspected segment's figure times its length, so that any window of time has a mean.
-    brightness_um: float = 0.0
 
     def add(self, segment: Segment) -> None:
         length_um = segment.to_um - segment.from_um
-        counted = sum(sighting.counts for sighting in segment.sightings)
-        self.sightings += counted
-        self.rejected += len(segment.sightings) - counted
-        if segment.uninspected_reason is not None:
+        self.sightings += sum(sighting.counts for sighting in segment.sightings)
+        if segment.uninspected_reason is None:
+            self.inspected_um += length_um
+        else:
             self.uninspected_um += length_um
             self.shed_um += length_um if segment.uninspected_reason == OVERLOADED else 0
-            return
-        self.inspected_um += length_um
-        self.brightness_um += (segment.shade or 0) * length_um
 
     def readings(self) -> Iterator[Reading]:
         for name, meaning, amount_um in (
             ("inspected", "Cloth that was judged.", self.inspected_um),
             ("uninspected", "Cloth that passed with no verdict, for any reason.", self.uninspected_um),
             ("shed", "Uninspected cloth that the node was too slow for.", self.shed_um),
-            ("brightness", "Mean grey level times inspected length.", self.brightness_um),
         ):
             yield Reading(f"{name}_metres_total", meaning, amount_um / UM_PER_M)
         yield Reading("sightings_total", "Flaws seen, once for each frame that shows one.", self.sightings)
-        yield Reading("rejected_total", "Regions that stage 2 rejected, kept for review.", self.rejected)
 
 
 class NodeMetrics:

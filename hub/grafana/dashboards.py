@@ -2,7 +2,7 @@
 
 from hub.grafana.client import Json
 from hub.grafana.panels import DATA_SOURCE, Query, bars, dashboard, graph, marks, tiles
-from hub.metrics import CONDITIONS
+from hub.metrics import CONDITIONS, DRIFT_STATES
 
 JOB = 'job="rollsight"'
 # A line is chosen by its number, so that no name, whatever is in it, becomes part of a query.
@@ -17,8 +17,13 @@ _LINE_CHOICE: Json = {
     "refresh": 2,
     "sort": 1,
 }
-_COLOURS = {"silent": "red", "trouble": "orange", "standing": "blue", "running": "green"}
-_CONDITIONS = {value: (name.capitalize(), _COLOURS[name]) for value, name in enumerate(CONDITIONS)}
+_COLOURS = {
+    "silent": "red",
+    "standing": "blue",
+    "running": "green",
+    "too early to tell": "blue",
+    "steady": "green",
+}
 _ROLL_OUTS = marks("Roll-outs", "purple", "roll-out")
 _ROLLS = marks("Rolls", "blue", "roll", "line-$line")
 _CAMERA = "{{node}} {{camera}}"
@@ -45,12 +50,16 @@ def _of_services(promql: str) -> Query:
     return Query(named, "{{kind}} {{node}} {{instance}}")
 
 
+def _states(names: tuple[str, ...]) -> dict[int, tuple[str, str]]:
+    return {value: (name.capitalize(), _COLOURS.get(name, "orange")) for value, name in enumerate(names)}
+
+
 def _condition(where: str = "") -> Json:
     return tiles(
         "Condition",
         "As the hub sees it. No data means that the hub is not being scraped.",
         Query(f"rollsight_line_condition{where}"),
-        _CONDITIONS,
+        _states(CONDITIONS),
     )
 
 
@@ -153,21 +162,33 @@ def _quality() -> Json:
 
 
 def _engine_health() -> Json:
-    def mean(counter: str, factor: str = "") -> Query:
-        return Query(factor + _per_inspected_metre(counter, "node, camera", _THIS_LINE), _CAMERA)
+    def sign(name: str, title: str, meaning: str, unit: str = "short") -> Json:
+        query = Query(f"rollsight_drift_{name}{_THIS_LINE}", "{{camera}} {{when}}")
+        return graph(title, f"{meaning} Usual is from this engine's first rolls.", unit, query, lowest=None)
 
+    advice = tiles(
+        "Drift",
+        "What the hub makes of each camera's latest roll. A silent line has no data.",
+        Query(f"rollsight_drift_state{_THIS_LINE}", "{{camera}}"),
+        _states(DRIFT_STATES),
+    )
     forwarded = Query(f"100 * {_per_inspected_metre('forwarded', 'node', _THIS_LINE)}", "{{node}}")
     answers = (
-        Query(_rate(f"worker_{outcome}", "instance"), f"{{{{instance}}}} {outcome}")
+        Query(_rate(f"worker_{outcome}", "instance"), "{{instance}} " + outcome)
         for outcome in ("examined", "failed")
     )
     rows = [
         [
-            graph("Brightness", f"The cloth's mean grey level.{_STILL}", "short", mean("brightness_metres")),
+            advice,
+            sign("focus", "Focus", "1 is as sharp as when the article was learned."),
+            sign("brightness", "Brightness", "The cloth's grey level, 0 to 255."),
+        ],
+        [
+            sign("score", "Score", "The median of each frame's highest."),
+            sign("forwarded_percent", "In doubt", "Cloth that needs the second look.", "percent"),
         ],
         [
             graph("Forwarded per 100 m", f"Regions sent to stage 2.{_STILL}", "short", forwarded),
-            graph("Rejected per 100 m", f"By stage 2.{_STILL}", "short", mean("rejected", "100 * ")),
             graph("Workers", "Regions a second, from all lines.", "short", *answers),
         ],
     ]

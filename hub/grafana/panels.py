@@ -17,8 +17,8 @@ class Query(NamedTuple):
     legend: str = "{{line}}"
 
 
-def graph(title: str, meaning: str, unit: str, *queries: Query) -> Json:
-    defaults = {"unit": unit, "min": 0, "custom": {"spanNulls": False, "fillOpacity": 10}}
+def graph(title: str, meaning: str, unit: str, *queries: Query, lowest: float | None = 0) -> Json:
+    defaults = {"unit": unit, "min": lowest, "custom": {"spanNulls": False, "fillOpacity": 10}}
     return _panel("timeseries", title, meaning, queries, defaults, {"tooltip": {"mode": "multi"}})
 
 

@@ -1,5 +1,6 @@
 from hub.lines import note_statuses
-from hub.metrics import MOST_CLASSES, OTHER_CLASSES, hub_readings
+from hub.metrics import DRIFT_STATES, MOST_CLASSES, OTHER_CLASSES, hub_readings
+from hub.store.tables.jobs import RollSignsRow
 from hub.store.tables.lines import NodeRow
 from protocol.messages import Status
 from tests.hub.graded_rolls import add_roll
@@ -23,6 +24,18 @@ def test_a_silent_node_has_no_speed_and_a_revoked_one_is_not_missed(office, monk
     assert values(office, "node_trouble") == values(office, "line_metres_per_minute") == {}
     office.revoke("loom-pc")
     assert values(office, "node_silent") == {}
+
+
+def test_drift_is_given_beside_what_is_usual_but_not_for_a_silent_line(office, monkeypatch):
+    signs = {"line_id": 1, "camera": "a", "engine_id": "e", "revision": 1, "score": -4, "brightness": 99}
+    for number, focus in (("R-1", 1.0), ("R-2", 0.7)):
+        roll_id = add_roll(office, number=number)
+        with office.database.writing() as session:
+            session.add(RollSignsRow(roll_id=roll_id, focus=focus, forwarded_percent=0, **signs))
+    assert values(office, "drift_state") == {}
+    monkeypatch.setattr("hub.lines.silence_of", lambda _: None)
+    assert values(office, "drift_state") == {"Line 1": DRIFT_STATES.index("clean the lens")}
+    assert values(office, "drift_focus", "when") == {"now": 0.7, "usual": 1.0}
 
 
 def test_the_last_days_rolls_are_added_up_under_few_labels(office):

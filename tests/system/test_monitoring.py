@@ -87,7 +87,7 @@ def watched(tmp_path_factory):
 def test_a_panel_has_real_series_with_the_labels_that_its_legend_names(watched, target):
     promql = target["expr"].replace("$__rate_interval", "1m").replace("$line", watched.line_id)
     series = eventually(lambda: watched.ask(promql))
-    assert all(math.isfinite(value) and value >= 0 for _, value in series)
+    assert all(math.isfinite(value) for _, value in series)
     named = set(re.findall(r"\{\{(\w+)\}\}", target["legendFormat"]))
     assert eventually(lambda: any(named <= labels.keys() for labels, _ in watched.ask(promql)))
 
