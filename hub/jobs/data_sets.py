@@ -76,7 +76,9 @@ def _up_to(pictures: Iterable[Picture], megapixels: float) -> Iterator[Picture]:
 
 
 def _kinds(picture: Picture) -> Counter[str]:
-    return +Counter(confirmed=len(picture.flaws), dismissed=len(picture.harmless), clean=picture.is_clean)
+    return +Counter(
+        confirmed=len(picture.flaws), dismissed=len(picture.harmless), clean=int(picture.is_clean)
+    )
 
 
 def _held_out_rolls(session: Session, article: str, pictures: Sequence[Picture]) -> set[str]:

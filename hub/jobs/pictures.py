@@ -18,7 +18,7 @@ from protocol.errors import InputError
 LARGEST_PICTURE_BYTES = 50_000_000
 MOST_PICTURE_PIXELS = 50_000_000
 # For each article, of those that no data set names.
-MOST_SPARE_FRAMES = 48
+MOST_SPARE_MEGAPIXELS = 48.0
 
 
 def picture_path(office: Office, sha256: str) -> Path:
@@ -89,8 +89,11 @@ def add_clean_frames(
     with office.database.writing() as session:
         note_samples(session, article, pictures, keep=keep)
         spare = select(PictureRow).filter_by(article=article, is_kept=False).order_by(PictureRow.id.desc())
-        unused = []
-        for row in session.scalars(spare.offset(MOST_SPARE_FRAMES)).all():
+        unused, room_px = [], MOST_SPARE_MEGAPIXELS * 1e6
+        for row in session.scalars(spare).all():
+            if room_px > 0:
+                room_px -= row.picture.width_px * row.picture.height_px
+                continue
             session.delete(row)
             if session.scalar(select(PictureRow.id).filter_by(sha256=row.sha256).limit(1)) is None:
                 unused.append(row.sha256)

@@ -1,0 +1,108 @@
+import io
+
+import pytest
+from msgspec.structs import replace
+
+from engines.gate.compare import compare
+from engines.gate.figures import Comparison, Figure
+from engines.learn import Reviewed
+from engines.references import with_references
+from hub.engine_store import add_engine
+from hub.jobs import orders, registry
+from hub.store.tables.jobs import JobRow
+from protocol.recipe import Sensitivity
+from tests.hub.jobs.mill import ARTICLE, web
+from tests.waiting import eventually
+
+
+def shifted(engine, by):
+    """An engine whose every score is about that much higher."""
+    spec = engine.manifest.screener
+    tails = tuple(replace(tail, anchor=tail.anchor - by * tail.scale) for tail in spec.tails)
+    return with_references(engine.changed("shifted", {}, screener=replace(spec, tails=tails)))
+
+
+@pytest.mark.parametrize(
+    ("by", "worse"),
+    [
+        pytest.param(0, set(), id="the-same"),
+        pytest.param(-30, {"Confirmed flaws missed", "Painted flaws missed"}, id="half-blind"),
+        pytest.param(12, {"Dismissed marks flagged", "Clean frames flagged"}, id="cries-wolf"),
+    ],
+)
+def test_the_gate_refuses_more_misses_and_more_false_alarms(quick_engine, monkeypatch, by, worse):
+    monkeypatch.setattr("engines.gate.compare.PAINTED_FLAWS", 20)
+    monkeypatch.setattr("engines.gate.compare._TIMED_ROUNDS", 1)
+    monkeypatch.setattr("engines.gate.compare.MOST_SLOWDOWN", 1)
+    flawed, marked = web(flaws=1), web(marks=2)
+    pictures = [Reviewed("", web().frame(index)[0]) for index in range(2)]
+    for index in range(4):
+        image, flaws = flawed.frame(index)
+        pictures.append(Reviewed("", image, tuple(flaw.box for flaw in flaws)))
+        pictures.append(Reviewed("", marked.frame(index)[0], harmless=tuple(marked.marks(index))))
+    comparison = compare(quick_engine, shifted(quick_engine, by), Sensitivity(), pictures)
+    found = {each.name for each in comparison.figures if each.is_worse and each.decides}
+    assert found >= worse
+    assert bool(found) == bool(worse) == bool(comparison.objection)
+
+
+def test_the_gate_refuses_a_slower_candidate(quick_engine, monkeypatch):
+    # Read before and after the current engine, and then before and after the candidate.
+    monkeypatch.setattr("engines.gate.compare._TIMED_ROUNDS", 1)
+    monkeypatch.setattr("engines.gate.compare.PAINTED_FLAWS", 2)
+    monkeypatch.setattr("engines.gate.compare.time.process_time", iter([0, 0.01, 0, 0.02]).__next__)
+    comparison = compare(quick_engine, quick_engine, Sensitivity(), [Reviewed("", web().frame(0)[0])])
+    assert "megapixels a second 9.8 against 19.7" in comparison.objection
+
+
+@pytest.fixture
+def judged(redis_server, office, mill, quick_engine):
+    """Gives a retraining's roll-out job, once its runners have sent a candidate and this objection."""
+    mill.run("R1", 1, 1, 1)
+    mill.run("R2", 1, 1, 1)
+    shifted(quick_engine, 0).write(file := io.BytesIO())
+    engine_id = add_engine(office, "test", io.BytesIO(file.getvalue()), "candidate").engine_id
+
+    def judged(objection=None):
+        train, evaluate, roll_out = orders.order_retraining(office, "ada", ARTICLE)
+        figure = Figure("Confirmed flaws missed", 0, int(bool(objection)), 9, bool(objection))
+        with office.database.writing() as session:
+            registry.register(session, session.get_one(JobRow, train.id), engine_id)
+            comparison = Comparison(quick_engine.id, (figure,), objection)
+            registry.judge(session, session.get_one(JobRow, evaluate.id), comparison)
+        return f"/api/jobs/{roll_out.id}"
+
+    return judged
+
+
+def test_a_candidate_goes_out_only_if_it_passed_and_a_person_or_the_policy_approves(
+    judged, client, dispatcher
+):
+    waiting = judged()
+    dispatcher.run_round()
+    assert client.get(waiting).json()["awaits_approval"]
+    assert client.post(f"{waiting}/cancel").json()["state"] == "cancelled"
+
+    client.put("/api/retraining-policy", json={"article": ARTICLE, "is_automatic": True})
+    refused = judged("It is worse.")
+    assert client.get(refused).json()["cause"] == "It is worse."
+    assert client.post(f"{refused}/approve").status_code == 400
+    assert "Refused" in client.get(refused.removeprefix("/api")).text
+
+    passed = judged()
+    eventually(
+        lambda: dispatcher.run_round() or client.get(passed).json()["state"] not in ("waiting", "running")
+    )
+    assert "/rollouts/1" in client.get(passed.removeprefix("/api")).text
+    # The only node is off, so there is no canary.
+    assert client.get(passed).json()["state"] == "failed"
+    page = client.get("/retraining/article", params={"name": ARTICLE}).text
+    assert "Poplin &lt;40s&gt;" in page
+    assert ARTICLE not in page
+
+
+@pytest.mark.parametrize("backend", ["sqlite"])
+def test_a_candidate_cannot_replace_an_engine_that_it_was_not_judged_against(judged, office, client):
+    waiting = judged()
+    office.set_recipe("Line 1", ARTICLE, "f" * 64)
+    assert "another engine" in client.post(f"{waiting}/approve").json()["error"]
