@@ -3,13 +3,14 @@ BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
 SYSTEM_PACKAGES := chromium fonts-noto-cjk fonts-noto-core gcc libc6-dev poppler-utils postgresql prometheus redis-server
+SYSTEM_PACKAGES += gstreamer1.0-plugins-base gstreamer1.0-plugins-good gstreamer1.0-tools
 
-.PHONY: demo test lint drill test-deploy pins check-pins system-packages
+.PHONY: demo test lint drill test-deploy pins check-pins system-packages mediamtx
 
 demo: .venv/base-installed
 	@exec $(BIN)/rollsight demo $(ARGS)
 
-test: lint system-packages
+test: lint system-packages mediamtx
 	$(BIN)/pytest $(ARGS)
 
 lint: .venv/test-installed
@@ -36,6 +37,12 @@ system-packages:
 	@dpkg -s $(SYSTEM_PACKAGES) >/dev/null 2>&1 || \
 		{ $(SUDO) apt-get update && $(SUDO) apt-get install -y $(SYSTEM_PACKAGES); }
 
+# The RTSP server that the camera tests read from. Debian has none.
+mediamtx: | $(BIN)/pip
+	@command -v mediamtx >/dev/null || test -x .venv/mediamtx/bin/mediamtx || \
+		micromamba create -y -q -p "$(abspath .venv/mediamtx)" -c conda-forge mediamtx || \
+		{ echo "Put mediamtx on the PATH, or install micromamba to fetch it."; exit 1; }
+
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
@@ -44,5 +51,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/test-installed: pyproject.toml | $(BIN)/pip
-	NVIDIA_TENSORRT_DISABLE_INTERNAL_PIP=1 $(BIN)/pip install --editable '.[deploy,postgres,train,test]'
+	NVIDIA_TENSORRT_DISABLE_INTERNAL_PIP=1 $(BIN)/pip install --editable '.[deploy,gige,postgres,train,test]'
 	touch $@ .venv/base-installed

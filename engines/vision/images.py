@@ -48,16 +48,16 @@ def is_image_name(path: Path) -> bool:
     return path.suffix.lower() in SUFFIXES and not path.name.startswith(".")
 
 
-def read_image(path: Path) -> Image:
-    """Grey or BGR, 8 bits, upright and contiguous. It may be read-only."""
+def read_image(path: Path, bits: int | None = None) -> Image:
+    """Grey or BGR, 8 bits, upright and contiguous. It may be read-only. `bits` is as for `eight_bit`."""
     try:
         content = path.read_bytes()
     except OSError as error:
         raise ImageError(f"Cannot read {path}: {error.strerror}.") from error
-    return decode_image(content, path, MOST_PIXELS)
+    return decode_image(content, path, MOST_PIXELS, bits)
 
 
-def decode_image(content: bytes, name: Path | str, most_pixels: int) -> Image:
+def decode_image(content: bytes, name: Path | str, most_pixels: int, bits: int | None = None) -> Image:
     try:
         with PIL.Image.open(io.BytesIO(content), formats=_FORMATS) as picture:
             if picture.width * picture.height > most_pixels:
@@ -65,7 +65,7 @@ def decode_image(content: bytes, name: Path | str, most_pixels: int) -> Image:
                     f"{name} is {picture.width} x {picture.height} px, "
                     f"over the limit of {most_pixels // 1_000_000} megapixels."
                 )
-            return np.ascontiguousarray(_decoded(picture, content))
+            return np.ascontiguousarray(_decoded(picture, content, bits))
     except PIL.UnidentifiedImageError as error:
         raise ImageError(f"{name} is cut off, or is not a PNG, JPEG, TIFF or BMP image.") from error
     except (OSError, ValueError, SyntaxError, EOFError, TypeError, cv2.error, deflate.DeflateError) as error:
@@ -77,7 +77,7 @@ def _natural_order(name: str) -> tuple[list[str | int], str]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
 
 
-def _decoded(picture: PIL.Image.Image, content: bytes) -> Image:
+def _decoded(picture: PIL.Image.Image, content: bytes, bits: int | None) -> Image:
     pixels: Array
     if picture.format in ("JPEG", "MPO"):
         # Strict decoding refuses a cut-off file, where other decoders paint the rest grey.
@@ -95,9 +95,9 @@ def _decoded(picture: PIL.Image.Image, content: bytes) -> Image:
         deep = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
         if deep is None:
             raise ValueError("its 16-bit colour cannot be decoded")
-        return _eight_bit(deep)
+        return eight_bit(deep, bits)
     if picture.mode.startswith("I;16"):
-        pixels = _eight_bit(np.asarray(picture))
+        pixels = eight_bit(np.asarray(picture), bits)
     elif picture.mode in ("I", "F"):
         raise ValueError("its samples are signed or 32 bits wide, where 8 or 16 unsigned bits are needed")
     elif picture.mode in _GREY_MODES:
@@ -145,9 +145,12 @@ def _check_tiff_is_whole(picture: TiffImagePlugin.TiffImageFile, file_bytes: int
         raise EOFError("the file ends before its last row")
 
 
-def _eight_bit(pixels: Array) -> Image:
-    """Scales by the smallest sensor depth that holds every value, so nothing clips or turns black."""
-    bits = next(bits for bits in SENSOR_BITS if int(pixels.max()) >> bits == 0)
+def eight_bit(pixels: Array, bits: int | None = None) -> Image:
+    """Scales by the declared depth, or else by the smallest that holds every value, so nothing clips."""
+    brightest = int(pixels.max())
+    bits = bits or next(bits for bits in SENSOR_BITS if brightest >> bits == 0)
+    if brightest >> bits:
+        raise ValueError(f"it holds the level {brightest}, which is more than its {bits} bits allow")
     scaled: Image = (pixels >> (bits - 8)).astype(np.uint8)
     return scaled
 

@@ -14,11 +14,13 @@ import numpy as np
 from node.sources.cameras.capture import CameraError, Capture, Lost, Quiet, Report
 from node.sources.cameras.settings import LiveCamera
 from node.sources.frame import Stopping
+from protocol.errors import InputError
 
 log = logging.getLogger(__name__)
 
-# One connection. It yields None when it has no frame but knows that all is well, and raises once it is lost.
-Connection = Generator[Capture | None, None, None]
+# One connection, which raises once it is lost. With no frame to give, it may yield None if none is due, or
+# `Quiet` if one is, so that it can be closed or timed out without waiting for the camera.
+Connection = Generator[Capture | Quiet | None, None, None]
 Connect = Callable[[], Connection]
 
 REPORT_EVERY_S = 0.1
@@ -136,8 +138,8 @@ class _Reader:
                         return
                     self._hold(capture)
             failure = CameraError("its stream ended")
-        except CameraError as error:
-            failure = error
+        except InputError as error:
+            failure = CameraError(str(error))
         except Exception as error:
             # Makers' drivers raise what they like, and none of it may end inspection for good.
             failure = CameraError(f"{type(error).__name__}: {error}")
@@ -145,8 +147,11 @@ class _Reader:
             self._failure = failure
             self._changed.notify()
 
-    def _hold(self, capture: Capture | None) -> None:
+    def _hold(self, capture: Capture | Quiet | None) -> None:
         with self._changed:
+            if isinstance(capture, Quiet):
+                self._due_s = min(self._due_s, capture.at_s + self._timeout_s)
+                return
             self._due_s = time.monotonic() + self._timeout_s + GRACE_S
             self.is_waiting_for_trigger = capture is None
             if capture:

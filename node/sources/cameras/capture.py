@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from engines.arrays import Image
 from protocol.errors import InputError
 
@@ -27,6 +29,11 @@ class Capture:
     rows_lost: int = 0
     # A watched folder's file name.
     name: str = ""
+
+    @classmethod
+    def spoilt(cls, shape: tuple[int, ...], at_s: float, number: int) -> "Capture":
+        """A frame of which no row can be trusted."""
+        return cls(lambda: np.zeros(shape, np.uint8), shape, at_s, number, rows_lost=shape[0])
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,9 @@
 """The settings of each kind of camera, as a node's file gives them under `source`."""
 
+import re
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
+from urllib.parse import unquote
 
 from msgspec import Meta
 
@@ -10,6 +12,13 @@ from protocol.config import Settings
 Side = Annotated[int, Meta(ge=16, le=32_768)]
 Rate = Annotated[float, Meta(gt=0, le=10_000)]
 Exposure = Annotated[float, Meta(gt=0, le=10_000_000)]
+
+_RTSP_URL = re.compile(
+    r"(?P<scheme>rtsps?)://(?:(?P<user>[^:/]*)(?::(?P<password>.*))?@)?"
+    r"(?P<place>(?:[\w.-]+|\[[0-9a-f:.]+\])(?::\d{1,5})?(?:[/?][^@\s]*)?)",
+    re.IGNORECASE,
+)
+_PERCENT_ENCODED = re.compile(r"(?:[^%@/#?]|%[0-9A-Fa-f]{2})*")
 
 
 class _Live(Settings, frozen=True, kw_only=True, omit_defaults=True, tag_field="kind"):
@@ -26,18 +35,46 @@ class Usb(_Live, frozen=True, tag="usb"):
     width_px: Side | None = None
     height_px: Side | None = None
     frames_per_s: Rate | None = None
-    # As `ffmpeg -list_formats` names it: mjpeg, yuyv422, gray, gray12le...
-    pixel_format: str | None = None
+    # As `v4l2-ctl --list-formats` names it: MJPG, YUYV, GREY, Y16...
+    pixel_format: Annotated[str, Meta(min_length=3, max_length=4)] | None = None
     # With none, the camera's own setting stands, which is usually automatic.
     exposure_us: Exposure | None = None
     # In the camera's own steps.
     gain: Annotated[int, Meta(ge=0, le=1_000_000)] | None = None
 
 
+class Login(NamedTuple):
+    scheme: str
+    user: str
+    password: str
+    # Host, port and path.
+    place: str
+
+
 class Rtsp(_Live, frozen=True, tag="rtsp"):
     url: str
     user: str = ""
     password: str = ""
+
+    def __post_init__(self) -> None:
+        self.login()
+
+    def __repr__(self) -> str:
+        return f"Rtsp({self.host!r})"
+
+    @property
+    def host(self) -> str:
+        """All of the address that may be shown. Some cameras take their password in the path."""
+        return re.split("[/?]", self.login().place)[0]
+
+    def login(self) -> Login:
+        """A password in the address may be percent-encoded, or typed just as it is."""
+        if not (parts := _RTSP_URL.fullmatch(self.url.strip())):
+            raise ValueError("Write the camera's address as rtsp://HOST:PORT/PATH")
+        user, password = parts["user"] or "", parts["password"] or ""
+        if _PERCENT_ENCODED.fullmatch(user + password):
+            user, password = unquote(user), unquote(password)
+        return Login(parts["scheme"].lower(), self.user or user, self.password or password, parts["place"])
 
 
 class Csi(_Live, frozen=True, tag="csi"):

@@ -1,0 +1,1 @@
+"""Real servers that stand in for cameras, and send whatever pixels a test or benchmark gives them."""
