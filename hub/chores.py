@@ -13,6 +13,8 @@ from hub.jobs.collecting import collect_frames
 from hub.jobs.dispatcher import Dispatcher
 from hub.jobs.drift import measure_signs
 from hub.jobs.orders import retrain_where_due
+from hub.articles.lessons import advance_lessons
+from hub.floor.alarms import AlarmWatch
 from hub.office import Office
 from hub.retention import Retention
 from hub.rollout import undo_abandoned
@@ -48,6 +50,8 @@ def chores_of(office: Office) -> list[Chore]:
         Chore("start retraining", lambda: retrain_where_due(office), 5.0),
         Chore("collect clean cloth", lambda: collect_frames(office), 1.0),
         Chore("measure drift", lambda: measure_signs(office.database), 10.0),
+        Chore("keep the alarms up to date", AlarmWatch(office.database).run_round, 1.0),
+        Chore("learn articles", lambda: advance_lessons(office), 1.0),
         Chore("send webhooks", lambda: send_due(office.database), 0.5),
         Chore("roll back abandoned roll-outs", lambda: undo_abandoned(office), 5.0),
         Chore("give machines their engines", CatchingUp(office).run_round, 5.0),

@@ -77,12 +77,14 @@ def note_statuses(session: Session, by_node_id: Mapping[int, Status]) -> None:
         session.connection().execute(update(NodeRow).where(NodeRow.id == bindparam("node_id")), rows)
 
 
-def line_states(session: Session) -> list[LineState]:
-    """Of every line that has a node, by name."""
+def line_states(session: Session, line_id: int | None = None) -> list[LineState]:
+    """Of every line that has a node which is not revoked, by name; or of one."""
     nodes_of: dict[LineRow, list[NodeRow]] = {}
-    for node in session.scalars(select(NodeRow).order_by(NodeRow.name)):
+    lines_wanted = select(LineRow.id) if line_id is None else [line_id]
+    nodes = select(NodeRow).where(NodeRow.line_id.in_(lines_wanted), NodeRow.public_key.is_not(None))
+    for node in session.scalars(nodes.order_by(NodeRow.name)):
         nodes_of.setdefault(node.line, []).append(node)
-    open_rolls = STARTED_ROLLS.where(RollRow.line_id.in_(select(LineRow.id)), RollRow.until_epoch == FAR)
+    open_rolls = STARTED_ROLLS.where(RollRow.line_id.in_(lines_wanted), RollRow.until_epoch == FAR)
     roll_on = {roll.line_id: roll for roll in session.scalars(open_rolls)}
     lines = sorted(nodes_of, key=lambda line: line.name)
     return [_state(line, nodes_of[line], roll_on.get(line.id)) for line in lines]

@@ -29,6 +29,8 @@ from protocol.signing import Signer
 # A status that comes this long after a command's expiry was made after it.
 LONGEST_DELAY_S = 5.0
 MOST_AT_ONCE = 4
+# How long the page goes on saying that a command was applied.
+SUCCESS_SHOWN_S = 20.0
 
 State = Literal["waiting", "applied", "refused", "expired", "unknown"]
 
@@ -63,14 +65,12 @@ def rest_of(session: Session, roll: RollRow, number: str) -> NextRoll:
 def running_roll(session: Session, line: LineRow) -> RollRow | None:
     """The open roll, unless it is only cloth between rolls."""
     roll = open_roll(session, line)
-    return roll if roll and roll.started and not roll.started.unnumbered else None
+    return None if roll is None or roll.is_unnumbered else roll
 
 
 def give(
     session: Session, who: Who, line: LineRow, uuid: str, ends: RollRow | None, starts: NextRoll | None
 ) -> CommandRow:
-    if ends is not running_roll(session, line):
-        raise InputError("The line has moved on to another roll. Look again at which is running.")
     if ends is None and starts is None:
         raise InputError("No roll is running.")
     if ends and starts and ends.number == starts.number:
@@ -114,6 +114,11 @@ def state_of(command: CommandRow) -> State:
     if command.outcome:
         return cast(State, command.outcome)
     return "waiting" if _left_s(command) > -2 * LONGEST_DELAY_S else "unknown"
+
+
+def is_news(command: CommandRow) -> bool:
+    """One that failed is shown until the next is given."""
+    return command.outcome != "applied" or time.time() - command.at < SUCCESS_SHOWN_S
 
 
 def unanswered(session: Session) -> Sequence[CommandRow]:

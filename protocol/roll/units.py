@@ -52,6 +52,9 @@ class Scale:
         # A few missed millimetres must not read as 0.00.
         return f"{amount:.{4 if 0 < amount < 0.01 else 2}f} {self.long_unit}"
 
+    def speed(self, m_per_min: float) -> str:
+        return f"{m_per_min * UM_PER_M / self.long_um:.0f} {self.long_unit}/min"
+
     def across(self, length_um: int) -> str:
         return f"{round(length_um / self.short_um, 1):g} {self.short_unit}"
 

@@ -81,6 +81,11 @@ class RollRow(Table):
         """It has no end mark, and no later roll has started."""
         return self.until_epoch == FAR
 
+    @property
+    def is_unnumbered(self) -> bool:
+        """It is cloth that ran between rolls."""
+        return self.started is not None and self.started.unnumbered
+
     def per_100(self, scale: Scale) -> float | None:
         """Points per 100 square metres or yards; None where no area was inspected."""
         return scale.per_100(Fraction(self.points, self.area_mm2 * UM_PER_MM**2)) if self.area_mm2 else None

@@ -23,7 +23,7 @@ document.addEventListener("submit", (event) => {
   const { target: form, submitter } = event;
   const question = submitter?.dataset.confirm ?? form.dataset.confirm;
   if (form.hasAttribute("aria-busy") || (question && !confirm(question))) return event.preventDefault();
-  if (!form.hasAttribute("data-in-place") || submitter?.formMethod === "dialog") return;
+  if (!form.hasAttribute("data-in-place") || ["dialog", "get"].includes(submitter?.formMethod)) return;
   event.preventDefault();
   sendInPlace(form, submitter);
 });

@@ -1,0 +1,48 @@
+"""All that is shown of lines at a glance, in a few queries however many there are."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session, aliased
+
+from hub.floor.alarms import Notice, notices_of, shown_alarms
+from hub.lines import LineState
+from hub.store.tables.rolls import DefectRow, RollRow
+
+LAST_FLAWS = 3
+
+
+@dataclass(frozen=True)
+class Glance:
+    state: LineState
+    notices: Sequence[Notice]
+    # Of the open roll, the newest first.
+    last_flaws: Sequence[DefectRow]
+
+    @property
+    def roll(self) -> RollRow | None:
+        """None between rolls."""
+        roll = self.state.roll
+        return None if roll is None or roll.is_unnumbered else roll
+
+    @property
+    def stray_um(self) -> int:
+        """How much cloth has run since the last roll ended."""
+        return self.state.roll.length_um if self.state.roll and not self.roll else 0
+
+
+def glances_at(session: Session, states: Sequence[LineState]) -> list[Glance]:
+    alarms = shown_alarms(session)
+    rank = func.row_number().over(partition_by=DefectRow.roll_id, order_by=DefectRow.along_um.desc())
+    roll_ids = [state.roll.id for state in states if state.roll]
+    ranked = select(DefectRow, rank.label("rank")).where(DefectRow.roll_id.in_(roll_ids)).subquery()
+    flaws = defaultdict(list)
+    newest = select(aliased(DefectRow, ranked)).where(ranked.c.rank <= LAST_FLAWS).order_by(ranked.c.rank)
+    for flaw in session.scalars(newest):
+        flaws[flaw.roll_id].append(flaw)
+    return [
+        Glance(state, notices_of(state, alarms[state.line.id]), flaws[state.roll.id] if state.roll else ())
+        for state in states
+    ]
