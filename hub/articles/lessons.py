@@ -1,4 +1,4 @@
-"""Learning an article from the console: gather frames, have them learned, and put the engine in its recipe."""
+"""Learning an article from the console: gather frames, learn them, and put the engine in its recipe."""
 
 import time
 from collections.abc import Sequence

@@ -1,6 +1,6 @@
 """Problems in an operator's words: what is wrong, and what to do."""
 
-from hub.floor.languages import marked
+from hub.floor.translation import marked
 
 # The first whose words are in the problem.
 _ADVICE = {

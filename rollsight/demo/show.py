@@ -1,6 +1,7 @@
-"""The demo: two simulated lines, and the user's own images if they bring some."""
+"""The demo: two simulated lines with their past, and the user's own images if they bring some."""
 
 import contextlib
+import io
 import secrets
 import signal
 import socket
@@ -14,20 +15,28 @@ from msgspec.structs import replace
 
 from engines.bundle import Engine
 from engines.learn import learn
+from hub.changes import TERMINAL
+from hub.engine_store import add_engine
 from node.settings import CameraSettings, Files
 from node.sources import open_files
 from node.sources.simulated import Simulation
 from protocol.errors import InputError
 from rollsight.demo.mill import Line, Mill
+from rollsight.demo.story import tell
 from rollsight.self_taught import learn_from_source
 
 USER = "demo"
 MM_PER_PX = 0.5
 GOOD_FRAMES = 12
 # One line mostly passes and the other mostly fails, and together they leave two cores nearly idle.
+# The first changes rolls by itself. The second leaves that to the operator, for hours.
 ARTICLES = {
-    "Poplin": Simulation(seed=9, weave="plain", width_px=1536, flaws_per_frame=0.03, speed_m_per_min=18),
-    "Drill": Simulation(seed=2, weave="twill", width_px=1536, flaws_per_frame=0.12, speed_m_per_min=15),
+    "Poplin": Simulation(
+        seed=9, weave="plain", width_px=1536, flaws_per_frame=0.03, speed_m_per_min=18, frames_per_roll=600
+    ),
+    "Drill": Simulation(
+        seed=2, weave="twill", width_px=1536, flaws_per_frame=0.12, speed_m_per_min=15, frames_per_roll=20_000
+    ),
 }
 
 
@@ -83,12 +92,17 @@ def _own_line(source: Path, mm_per_px: float) -> Line:
 
 
 def _start(mill: Mill, lines: list[Line]) -> str:
-    _say(f"Starting a hub, a worker and {len(lines)} nodes")
     password = secrets.token_hex(6)
-    with mill.office() as office:
-        office.add_user(USER, password)
     for line in lines:
         mill.enrol(line)
+    _say("Making up three weeks of rolls")
+    with mill.office() as office:
+        office.add_user(USER, password)
+        for line in lines:
+            line.engine.write(file := io.BytesIO())
+            add_engine(office, TERMINAL, io.BytesIO(file.getvalue()), line.article)
+        tell(office, lines)
+    _say(f"Starting a hub, a worker and {len(lines)} nodes")
     mill.start_hub()
     mill.start_worker()
     for line in lines:

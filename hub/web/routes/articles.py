@@ -68,9 +68,7 @@ class Article(BaseModel):
         own = select(ColourwayRow.article_id, func.count()).where(
             ColourwayRow.article_id.in_([row.id for row in rows])
         )
-        counts = {
-            article_id: count for article_id, count in session.execute(own.group_by(ColourwayRow.article_id))
-        }
+        counts = dict(session.execute(own.group_by(ColourwayRow.article_id)).tuples().all())
         return [
             cls(
                 id=row.id,

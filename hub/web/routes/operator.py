@@ -11,7 +11,7 @@ from hub.articles.colourways import colourway_of, dye_of
 from hub.floor import commands
 from hub.floor.advice import advice_on
 from hub.floor.glance import glances_at
-from hub.floor.languages import all_languages, choose
+from hub.floor.translation import all_languages, choose
 from hub.review.codes import all_codes
 from hub.review.reviewing import add_flaw
 from hub.review.view import RollView, details_of, view_of
