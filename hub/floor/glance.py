@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session, aliased
 from hub.floor.alarms import Notice, notices_of, shown_alarms
 from hub.lines import LineState
 from hub.store.tables.rolls import DefectRow, RollRow
+from protocol.geometry import UM_PER_MM
 
 LAST_FLAWS = 3
 
@@ -26,6 +27,14 @@ class Glance:
         """None between rolls."""
         roll = self.state.roll
         return None if roll is None or roll.is_unnumbered else roll
+
+    @property
+    def is_over_limit(self) -> bool:
+        """By its recipe's profile. A running roll may yet come back under."""
+        roll = self.roll
+        if roll is None or roll.started is None or not roll.area_mm2:
+            return False
+        return roll.points > roll.started.recipe.profile.roll_limit_per_um2 * roll.area_mm2 * UM_PER_MM**2
 
     @property
     def stray_um(self) -> int:

@@ -26,7 +26,7 @@ from rollsight.demo.mill import Line
 
 DAY_S = 86_400
 SEGMENT_UM = 2 * UM_PER_M
-PHOTO_FRAMES = 8
+PHOTO_FRAMES = 10
 # A roller of 300 mm.
 ROLLER_PITCH_UM = 942 * UM_PER_MM
 ROLLER_MARKS = 24
@@ -86,6 +86,8 @@ class Chronicler:
         for image, planted in map(web.frame, range(PHOTO_FRAMES)):
             for flaw in planted:
                 shown = photo_box(image.shape, flaw.box)
+                if any(other is not flaw and other.box.is_near(shown) for other in planted):
+                    continue
                 jpeg = as_jpeg(image[shown.y0 : shown.y1, shown.x0 : shown.x1])
                 self._office.photos.store(sha256(jpeg), memoryview(jpeg))
                 place = self._origin.on_web(flaw.box)
