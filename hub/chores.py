@@ -9,12 +9,12 @@ from threading import Event, Thread
 
 from sqlalchemy.exc import OperationalError
 
+from hub.articles.lessons import advance_lessons
+from hub.floor.alarms import AlarmWatch
 from hub.jobs.collecting import collect_frames
 from hub.jobs.dispatcher import Dispatcher
 from hub.jobs.drift import measure_signs
 from hub.jobs.orders import retrain_where_due
-from hub.articles.lessons import advance_lessons
-from hub.floor.alarms import AlarmWatch
 from hub.office import Office
 from hub.retention import Retention
 from hub.rollout import undo_abandoned

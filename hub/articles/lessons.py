@@ -21,6 +21,9 @@ UNDER_WAY = ("collecting", "learning")
 SAMPLE_PIXELS = 24_000_000
 LONGEST_COLLECTION_S = 3_600
 
+# Names and contents.
+Files = Sequence[tuple[str, bytes]]
+
 
 def learn_from_line(
     session: Session, who: Who, article: ArticleRow, line: LineRow, pixels: int = SAMPLE_PIXELS
@@ -32,7 +35,7 @@ def learn_from_line(
 
 
 def learn_from_images(
-    office: Office, who: Who, article: ArticleRow, files: Sequence[bytes], mm_per_px: float | None
+    office: Office, who: Who, article: ArticleRow, files: Files, mm_per_px: float | None
 ) -> int:
     """Gives the lesson's id."""
     with office.database.reading() as session:
@@ -79,9 +82,7 @@ def advance_lessons(office: Office) -> None:
             _conclude(session, session.get_one(LessonRow, lesson_id))
 
 
-def _start_job(
-    office: Office, who: Who, article: ArticleRow, files: Sequence[bytes], mm_per_px: float | None
-) -> int:
+def _start_job(office: Office, who: Who, article: ArticleRow, files: Files, mm_per_px: float | None) -> int:
     return orders.order_learning(office, who, article.name, files, mm_per_px).id
 
 
@@ -99,7 +100,9 @@ def _learn_once_collected(office: Office, lesson: LessonRow) -> None:
     if samples.is_whole(sample):
         folder = samples.folder_of(office, sample.id)
         try:
-            files = [(folder / f"{number}.png").read_bytes() for number in range(1, sample.frames_had + 1)]
+            files = [
+                (f"frame {at}", (folder / f"{at}.png").read_bytes()) for at in range(1, sample.frames_had + 1)
+            ]
             job_id, cause = _start_job(office, lesson.who, lesson.article, files, sample.mm_per_px), ""
         except (InputError, OSError) as error:
             cause = str(error)

@@ -42,8 +42,9 @@ def discard(office: Office, sample_id: int) -> None:
 
 
 def wanted_samples(session: Session) -> dict[int, Sample]:
-    """The oldest of each node, by its id."""
-    wanted = session.scalars(select(SampleRow).filter_by(is_wanted=True).order_by(SampleRow.id.desc()))
+    """The next of each node, by its id. Clean cloth may never come, so a request for that goes last."""
+    last_first = SampleRow.clean_only.desc(), SampleRow.id.desc()
+    wanted = session.scalars(select(SampleRow).filter_by(is_wanted=True).order_by(*last_first))
     return {row.node_id: Sample(row.id, row.pixels, row.clean_only) for row in wanted}
 
 

@@ -17,7 +17,6 @@ from hub.store.tables.lines import LineRow
 from hub.web.access import QualityManager, body_up_to, needs
 from hub.web.pages import Paged, Paging, Reading, RowId, TheOffice, found
 from hub.web.shapes import Body, Id, moment
-from hub.web.uploads import uploaded_image
 
 router = APIRouter(tags=["Articles"], dependencies=[needs(Role.VIEWER)])
 
@@ -88,7 +87,7 @@ def learn_from_images(
     with office.database.reading() as session:
         article = found(session, ArticleRow, article_id, "article")
     lesson_id = lessons.learn_from_images(
-        office, user, article, [_checked(file) for file in files], mm_per_px
+        office, user, article, [(file.filename or "An image", file.file.read()) for file in files], mm_per_px
     )
     with office.database.reading() as session:
         return get_lesson(session, lesson_id)
@@ -112,10 +111,3 @@ def get_lesson(session: Reading, lesson_id: RowId) -> Lesson:
 def cancel_lesson(user: QualityManager, office: TheOffice, session: Reading, lesson_id: RowId) -> None:
     """The article keeps the recipe that it had."""
     lessons.cancel(office, user, found(session, LessonRow, lesson_id, "lesson").id)
-
-
-def _checked(file: UploadFile) -> bytes:
-    """Decoded here so that an error can name the file."""
-    uploaded_image(file)
-    file.file.seek(0)
-    return file.file.read()
