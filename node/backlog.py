@@ -11,7 +11,11 @@ class Backlog:
 
     @property
     def share(self) -> float:
-        return self._held_bytes / self._most_bytes
+        return self._held_bytes / max(self._most_bytes, 1)
+
+    def allow(self, most_bytes: int) -> None:
+        """Never lowers the bound."""
+        self._most_bytes = max(self._most_bytes, most_bytes)
 
     def take(self, size_bytes: int, wait_s: float) -> bool:
         """False if there was no room in time."""

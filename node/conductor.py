@@ -4,8 +4,10 @@ The capture thread adds frames, and an operator's command can come between any t
 cloth stands still. One lock makes a mark and its change of setup fall on the same frame boundary.
 """
 
+import math
 import uuid
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from queue import SimpleQueue
 from threading import Lock
@@ -14,7 +16,7 @@ from typing import NamedTuple
 from node.marks import RollOrder
 from node.recorder import Recorder
 from node.screening import Setup
-from node.sources.frame import Missed
+from node.sources.frame import CountLost, Frame, Jump, Missed
 from protocol.commands import Command
 from protocol.records import Ticket
 
@@ -37,11 +39,16 @@ class Conductor:
         self._recorder = recorder
         self._lock = Lock()
         # A run of shed frames takes one step, so that shedding itself needs no room.
-        self._shed_px = 0
+        self._shed_px = [0 for _ in recorder.tracks]
+        # How far each camera's frames reach. Those short of the last mark get the setup from before it.
+        self._reached_px = [track.at_px for track in recorder.tracks]
+        self._before_mark: tuple[float, Setup | None] = (-math.inf, None)
         self._is_resuming = recorder.marks.is_within_source_roll
         self.running = Running(recorder.marks.open_order, None)
         # None follows the last.
         self.steps: SimpleQueue[Step | None] = SimpleQueue()
+        # Called when a command has been obeyed.
+        self.on_mark: Callable[[], None] = lambda: None
 
     def begin_source_roll(self, number: str, setup: Setup) -> None:
         """With no number, or no engine, its cloth is between rolls until an operator starts one."""
@@ -59,15 +66,38 @@ class Conductor:
             self.running = Running(None, None)
 
     def add(self, step_for: Callable[[Setup], Step]) -> None:
+        """Any thread may call it. Nothing is added while the source has no cloth."""
         with self._lock:
-            assert self.running.setup is not None
-            self._put(step_for(self.running.setup))
+            if self.running.setup is not None:
+                self._put(step_for(self.running.setup))
 
-    def shed(self, rows_px: int) -> None:
+    def add_frame(self, frame: Frame, rows_px: int, step_for: Callable[[Frame, Setup], Step]) -> None:
         with self._lock:
-            self._shed_px += rows_px
+            setup = self._advance(frame.camera, rows_px - frame.overlap_px)
+            # Cloth that was shed may still be in this picture.
+            if saved_px := min(self._shed_px[frame.camera], frame.overlap_px):
+                self._shed_px[frame.camera] -= saved_px
+                frame = replace(frame, overlap_px=frame.overlap_px - saved_px)
+            self._put_shed(frame.camera)
+            self.steps.put(step_for(frame, setup))
 
-    def obey(self, command: Command, setup: Setup) -> bool:
+    def add_news(self, news: Missed | Jump | CountLost) -> None:
+        with self._lock:
+            if isinstance(news, Missed):
+                self._put_shed(news.camera)
+                self.steps.put(partial(self._recorder.skip, news, self._advance(news.camera, news.rows_px)))
+            elif isinstance(news, Jump):
+                self._reached_px[news.camera] = news.at_px
+                self._put(partial(self._recorder.jump, news))
+            else:
+                self._put(partial(self._recorder.lose_count, news))
+
+    def shed(self, camera: int, rows_px: int) -> None:
+        with self._lock:
+            self._shed_px[camera] += rows_px
+            self._reached_px[camera] += rows_px
+
+    def obey(self, command: Command, setup: Setup, at_um: int | None = None) -> bool:
         """False, with nothing changed, unless the roll that is running is the one that it ends."""
         with self._lock:
             roll, present = self.running
@@ -75,8 +105,11 @@ class Conductor:
                 return False
             starts = command.starts
             following = RollOrder(command.id, starts.number, starts.ticket) if starts else None
-            self._put(partial(self._recorder.change_roll, following, setup))
+            self._put(partial(self._recorder.change_roll, following, setup, at_um))
+            furthest_um = max(map(self._reached_um, range(len(self._reached_px))))
+            self._before_mark = (furthest_um if at_um is None else at_um, present)
             self.running = Running(following, setup)
+            self.on_mark()
             return True
 
     def retune(self, was: Running, setup: Setup) -> None:
@@ -92,8 +125,24 @@ class Conductor:
         roll = self.running.roll
         return roll.ticket if roll else Ticket()
 
+    def _reached_um(self, camera: int) -> int:
+        return self._recorder.tracks[camera].mount.um(self._reached_px[camera])
+
+    def _advance(self, camera: int, rows_px: int) -> Setup:
+        self._reached_px[camera] += rows_px
+        mark_um, earlier = self._before_mark
+        setup = earlier if self._reached_um(camera) <= mark_um else self.running.setup
+        assert setup is not None
+        return setup
+
     def _put(self, step: Step) -> None:
-        if self._shed_px and (setup := self.running.setup):
-            self.steps.put(partial(self._recorder.skip, Missed(self._shed_px, OVERLOADED), setup))
-            self._shed_px = 0
+        for camera in range(len(self._shed_px)):
+            self._put_shed(camera)
         self.steps.put(step)
+
+    def _put_shed(self, camera: int) -> None:
+        if self._shed_px[camera] and (setup := self.running.setup):
+            self.steps.put(
+                partial(self._recorder.skip, Missed(self._shed_px[camera], OVERLOADED, camera), setup)
+            )
+            self._shed_px[camera] = 0

@@ -1,4 +1,4 @@
-"""Faults that show only beside earlier frames: a frozen picture, and a sudden loss of width."""
+"""Faults that show only beside earlier frames: a frozen picture, the wrong article, a loss of width."""
 
 import statistics
 from collections import deque
@@ -9,10 +9,12 @@ import cv2
 import numpy as np
 
 from engines.arrays import Array, Image
+from engines.vision.health import FLAGGED_ALL_OVER, UNLIKE
 from engines.vision.light import halved
 from engines.vision.survey import grey_of
 
 FROZEN = "frozen picture: the frame repeats one just before it"
+WRONG_ARTICLE = "wrong article: frame after frame is unlike the one that the roll was started with"
 
 # Fingerprints are at half size, which leaves most sensor and JPEG noise behind.
 FINGERPRINT_ROWS = 48
@@ -27,6 +29,10 @@ _WANDER_COLUMNS = 32
 MOST_WIDTH_LOSS = 0.1
 RECENT_FRAMES = 15
 SETTLING_FRAMES = 5
+
+# So many strange frames among the recent ones raise the alarm, which lasts until none of those is.
+STRANGE_FRAMES = 3
+ARTICLE_FRAMES = 6
 
 
 @dataclass(frozen=True)
@@ -70,6 +76,17 @@ class Continuity:
         self._fingerprints: deque[Array] = deque(maxlen=REMEMBERED_FRAMES)
         self._phases: deque[Array] = deque(maxlen=REMEMBERED_FRAMES)
         self._widths_px: deque[int] = deque(maxlen=RECENT_FRAMES)
+        self._are_strange: deque[bool] = deque(maxlen=ARTICLE_FRAMES)
+        self._is_wrong_article = False
+
+    def article_fault(self, reason: str | None) -> str | None:
+        """Takes a frame's own reason, if it has one. Another article may pass in a frame here and there."""
+        is_strange = reason is not None and reason.startswith((UNLIKE, FLAGGED_ALL_OVER))
+        if reason is not None and not is_strange:
+            return None
+        self._are_strange.append(is_strange)
+        self._is_wrong_article = sum(self._are_strange) >= (1 if self._is_wrong_article else STRANGE_FRAMES)
+        return WRONG_ARTICLE if self._is_wrong_article else None
 
     def is_repeat(self, cloth: Cloth) -> bool:
         """Whether it shows what one of the last few frames did, in the middle of the cloth."""

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from protocol.limits import MOST_RECEIPTS
 from protocol.recipe import Recipe
-from protocol.records import Record, RollEnded, RollStarted, Segment, Ticket
+from protocol.records import LengthFrom, Record, RollEnded, RollStarted, Segment, Ticket
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ class Bookmark(msgspec.Struct, frozen=True):
     source_id: str = ""
     # None while the odometer has no count to go on from.
     epoch: int | None = None
-    # Where the last record ends.
+    # The furthest that any record reaches.
     at_um: int = 0
     # The roll that has started and not ended.
     roll: RollStarted | None = None
@@ -47,7 +47,7 @@ class Bookmark(msgspec.Struct, frozen=True):
 
 
 class Marks:
-    """Belongs to the thread that records. A mark is placed where the last segment ends."""
+    """Belongs to the thread that records. A mark is placed where the furthest segment ends, unless told."""
 
     def __init__(
         self,
@@ -62,6 +62,7 @@ class Marks:
         self._store = store
         self._new_epoch = new_epoch
         self._abandoned: RollStarted | None = None
+        self._last_loss: tuple[str, int] | None = None
         self.now = msgspec.msgpack.decode(last_bookmark, type=Bookmark) if last_bookmark else Bookmark()
         if self.now.source_id != source_id:
             self._abandoned, self.now = self.now.roll, Bookmark(source_id, roll_ids=self.now.roll_ids)
@@ -103,7 +104,14 @@ class Marks:
         self.end_roll()
 
     def start_roll(
-        self, order: RollOrder | None, cameras: tuple[str, ...], recipe: Recipe, *, simulated: bool
+        self,
+        order: RollOrder | None,
+        cameras: tuple[str, ...],
+        recipe: Recipe,
+        *,
+        simulated: bool,
+        length_from: LengthFrom = "frames",
+        at_um: int | None = None,
     ) -> None:
         """With no order it is an unnumbered one. A roll that the last run left open is taken up instead."""
         epoch = self.epoch
@@ -116,23 +124,44 @@ class Marks:
             return
         roll_id, number, ticket = order or _unnumbered()
         started = RollStarted(
-            roll_id, number, epoch, self.now.at_um, cameras, recipe, simulated, ticket, order is None
+            roll_id,
+            number,
+            epoch,
+            self._place(at_um),
+            cameras,
+            recipe,
+            simulated,
+            ticket,
+            order is None,
+            length_from,
         )
         self.now = replace(
             self.now, roll=started, roll_ids=(*self.now.roll_ids, roll_id)[-MOST_RECEIPTS // 2 :]
         )
         self._write(started)
 
-    def end_roll(self) -> None:
+    def end_roll(self, at_um: int | None = None) -> None:
         """If one is open."""
         if self.now.roll is not None:
-            ended = RollEnded(self.now.roll.roll_id, self.epoch, self.now.at_um)
+            ended = RollEnded(self.now.roll.roll_id, self.epoch, self._place(at_um))
             self.now = replace(self.now, roll=None)
             self._write(ended)
 
     def add_segment(self, segment: Segment, photos: Mapping[str, bytes]) -> None:
-        self.now = replace(self.now, at_um=segment.to_um)
+        self.now = replace(self.now, at_um=max(self.now.at_um, segment.to_um))
         self._write(segment, photos)
+
+    def lose_count(self, camera: str, reason: str) -> Segment | None:
+        """Starts an epoch, with a segment of no length that says why. Once in one place is enough."""
+        roll, at_um = self.now.roll, self.now.at_um
+        if roll is None or self._last_loss == (roll.roll_id, at_um):
+            return None
+        self._last_loss, self.now = (roll.roll_id, at_um), replace(self.now, epoch=None)
+        self._write(gap := Segment(camera, self.epoch, at_um, at_um, reason))
+        return gap
+
+    def _place(self, at_um: int | None) -> int:
+        return self.now.at_um if at_um is None else at_um
 
     def _write(self, record: Record, photos: Mapping[str, bytes] | None = None) -> None:
         self._store(record, photos or {}, msgspec.msgpack.encode(self.now))

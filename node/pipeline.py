@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from queue import Empty
 from threading import Event
@@ -67,8 +68,13 @@ class Pipeline:
         stopping: Event,
         watches: Watches,
         backlog_bytes: int = BACKLOG_BYTES,
+        *,
+        keeps_frames: bool = False,
     ) -> None:
-        """`next_setup` is asked before each roll, and again and again until it has one."""
+        """`next_setup` is asked before each roll, and again and again until it has one.
+
+        With `keeps_frames`, the recorder's listeners get each frame too.
+        """
         self._source = source
         self._next_setup = next_setup
         self._dispatcher = dispatcher
@@ -79,14 +85,16 @@ class Pipeline:
         self._drained_by_s = math.inf
         cores = usable_cores()
         # A frame's crops can outweigh it. Files gain nothing by queueing, so few are let in unscreened.
-        self._reserved_bytes = max(
-            math.prod(source.shape), 0 if source.live else backlog_bytes // (4 * cores)
-        )
+        self._least_reserved_bytes = 0 if source.live else backlog_bytes // (4 * cores)
+        # However large the frames are, each core has one and each camera has another waiting.
+        self._least_frames = cores + len(recorder.tracks)
+        self._keeps_frames = keeps_frames
         self._pool = ThreadPoolExecutor(cores, "screen")
-        # However large the frames are, each core has one and another waits.
-        self._backlog = Backlog(max(backlog_bytes, (cores + 1) * self._reserved_bytes))
+        self._backlog = Backlog(backlog_bytes)
         self.conductor = Conductor(recorder)
-        self.tap = Tap()
+        # One for each camera. Articles are learned from the first.
+        self.taps = [Tap() for _ in recorder.tracks]
+        self.tap = self.taps[0]
 
     @property
     def backlog_share(self) -> float:
@@ -127,40 +135,51 @@ class Pipeline:
             self.conductor.steps.put(None)
 
     def _capture_roll(self, roll: Roll, setup: Setup) -> None:
+        self._recorder.length_from = roll.length_from
         self.conductor.begin_source_roll(roll.number, setup)
-        for frame in roll.frames:
-            if isinstance(frame, Missed) or self._make_room():
-                self.conductor.add(partial(self._step_for, frame))
+        for passing in roll.frames:
+            if not isinstance(passing, Frame):
+                self.conductor.add_news(passing)
+            elif self._make_room(self._reserved_bytes(passing)):
+                self.conductor.add_frame(passing, self._shape_of(passing)[0], self._step_for)
             elif self._source.live:
-                self.conductor.shed(self._new_rows_px(frame))
+                self.conductor.shed(passing.camera, self._shape_of(passing)[0] - passing.overlap_px)
             if self._heeded.is_set():
                 break
         self.conductor.add(lambda _: self._recorder.flush)
 
-    def _step_for(self, frame: Frame | Missed, setup: Setup) -> Step:
-        if isinstance(frame, Missed):
-            return partial(self._recorder.catch_up, frame, setup)
+    def _step_for(self, frame: Frame, setup: Setup) -> Step:
         pending = self._pool.submit(self._screen, frame, setup)
-        return partial(self._record, pending, self._new_rows_px(frame), setup)
+        if_hung = Missed(self._shape_of(frame)[0] - frame.overlap_px, SCREENING_HUNG, frame.camera)
+        return partial(self._record, pending, if_hung, setup)
 
-    def _new_rows_px(self, frame: Frame) -> int:
-        return self._source.shape[0] - frame.overlap_px
+    def _shape_of(self, frame: Frame) -> tuple[int, ...]:
+        return frame.shape or self._source.shape
 
-    def _make_room(self) -> bool:
+    def _reserved_bytes(self, frame: Frame) -> int:
+        return max(math.prod(self._shape_of(frame)), self._least_reserved_bytes)
+
+    def _make_room(self, size_bytes: int) -> bool:
+        self._backlog.allow(self._least_frames * size_bytes)
         if self._source.live:
-            return self._backlog.take(self._reserved_bytes, wait_s=0)
+            return self._backlog.take(size_bytes, wait_s=0)
         while not self._heeded.is_set():
-            if self._backlog.take(self._reserved_bytes, TICK_S):
+            if self._backlog.take(size_bytes, TICK_S):
                 return True
         return False
 
     def _screen(self, frame: Frame, setup: Setup) -> Screening:
         def show(image: Image, found: Screening) -> None:
-            self.tap.show(Glimpse(image, setup, is_clean=not (found.uninspected_reason or found.flags)))
+            is_clean = not (found.uninspected_reason or found.flags)
+            self.taps[frame.camera].show(Glimpse(image, setup, is_clean, frame.camera))
 
+        reserved_bytes, mount = self._reserved_bytes(frame), self._recorder.tracks[frame.camera].mount
         with self._watches.screening:
-            screening = screen(frame, self._source.shape, setup, self._dispatcher, show)
-        self._backlog.give_back(self._reserved_bytes - screening.size_bytes)
+            screening = screen(frame, self._shape_of(frame), mount.mm_per_px, setup, self._dispatcher, show)
+        if self._keeps_frames:
+            kept = replace(frame, shape=self._shape_of(frame))
+            screening = replace(screening, frame=kept, size_bytes=screening.size_bytes + reserved_bytes)
+        self._backlog.give_back(reserved_bytes - screening.size_bytes)
         return screening
 
     def _next_step(self) -> Step | None:
@@ -171,10 +190,10 @@ class Pipeline:
             except Empty:
                 self._recorder.tick()
 
-    def _record(self, pending: Future[Screening], rows_px: int, setup: Setup) -> None:
+    def _record(self, pending: Future[Screening], if_hung: Missed, setup: Setup) -> None:
         if not self._await(pending, self._watches.timeout_s):
             # Recorded before the watchdog restarts the node, so that the next run does not hang on it again.
-            self._recorder.skip(Missed(rows_px, SCREENING_HUNG), setup)
+            self._recorder.skip(if_hung, setup)
             pending.add_done_callback(self._free_late)
             return
         screening = pending.result()

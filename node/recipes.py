@@ -2,13 +2,13 @@
 
 import logging
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from threading import Event, Lock
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from engines.vision.cascade import FirstStage
 from engines.vision.dye import DyeMeter, dyed
 from node.remembered import Remembered
 from node.screening import BLIND, Setup
@@ -45,13 +45,21 @@ class Recipes:
     """As a service it loads a new recipe during the roll before, so that the cloth need not wait for it."""
 
     def __init__(
-        self, state: Path, shelf: Shelf, hub_key: str, mm_per_px: float, unfinished: Recipe | None = None
+        self,
+        state: Path,
+        shelf: Shelf,
+        hub_key: str,
+        mm_per_px: Sequence[float],
+        unfinished: Recipe | None = None,
+        *,
+        leads: bool = True,
     ) -> None:
-        """`unfinished` is the recipe of a roll that the last run left open."""
+        """`mm_per_px` is each camera's. `unfinished` is the recipe of a roll that the last run left open."""
         self._orders = _orders_in(state)
         self._shelf = shelf
         self._hub_key = hub_key
         self._mm_per_px = mm_per_px
+        self._leads = leads
         self._unfinished = None if unfinished == NO_RECIPE else unfinished
         self._ordering = Lock()
         self._blind_from_s = time.monotonic() + FIRST_RECIPE_WAIT_S
@@ -95,7 +103,7 @@ class Recipes:
 
     def set_up(self, recipe: Recipe, dye: Dye | None = None, signature: str | None = None) -> Setup:
         """Any thread may call it. Without a signature, the hub must have given one before."""
-        known = self._orders.latest.signatures.get(recipe.engine_id, "")
+        known = self.signature_of(recipe)
         check_engine_signature(self._hub_key, recipe.engine_id, signature or known)
         if signature and signature != known:
             with self._ordering:
@@ -104,12 +112,15 @@ class Recipes:
                     replace(orders, signatures=orders.signatures | {recipe.engine_id: signature})
                 )
         engine = dyed(self._shelf.engine(recipe.engine_id), dye)
-        stage = FirstStage(engine, recipe.sensitivity, self._mm_per_px)
+        setup = Setup.of(recipe, engine, self._mm_per_px, dye, leads=self._leads)
         self.device = engine.device.name
-        return Setup(recipe, stage, dye)
+        return setup
+
+    def signature_of(self, recipe: Recipe) -> str:
+        return self._orders.latest.signatures.get(recipe.engine_id, "")
 
     def meter_for(self, recipe: Recipe) -> DyeMeter:
-        return DyeMeter(self._shelf.engine(recipe.engine_id), self._mm_per_px)
+        return DyeMeter(self._shelf.engine(recipe.engine_id), self._mm_per_px[0])
 
     def run(self) -> None:
         while not self._stopping.wait(PREPARE_EVERY_S):

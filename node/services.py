@@ -12,23 +12,25 @@ from node.dispatch import Dispatcher
 from node.dyeing import Dyeing
 from node.enrolment import Enrolment
 from node.lanes import Courier, own_worker
+from node.line.encoders import Encoder
+from node.line.position import ModbusCounter, SerialCounter
 from node.marks import Marks
 from node.metrics import NodeMetrics, worker_readings
 from node.outbox import Outbox
 from node.pipeline import Pipeline
 from node.premises import Premises, log_failed_examination
 from node.recipes import Recipes
-from node.recorder import Camera, Recorder
+from node.recorder import Recorder
 from node.sampling import Sampler, Viewfinder
 from node.settings import NodeSettings, Peer, WorkerSettings
-from node.sources.camera import Resumed, keeps_count, open_camera, source_id
+from node.sources.camera import Resumed, keeps_count, mounted, odometer_for, open_cameras, source_id
+from node.sources.live import LiveSource
 from node.speed import Speedometer
 from node.stored_frames import FrameKeeper
 from node.threads import Service, in_background
 from node.uplink import Uplink
 from node.worker import Worker
 from protocol.examining import MOST_CROP_BYTES, Examine, Examined
-from protocol.geometry import UM_PER_MM
 from protocol.messages import Enrolled, FromHub, Status, Wanted
 from protocol.metrics import serving_metrics
 from protocol.records import Record, RollStarted
@@ -46,14 +48,17 @@ class Node:
     ) -> None:
         self._stopping = stopping
         self._premises = premises
-        camera, hub = settings.camera, settings.hub
-        source = open_camera(camera)
+        camera, hub, position = settings.cameras[0], settings.hub, settings.position
+        mounts = [mounted(each) for each in settings.cameras]
+        self.odometer = odometer_for(mounts)
+        source = open_cameras(settings.cameras, position, self.odometer)
+        self._live = source if isinstance(source, LiveSource) else None
         self._outbox = Outbox(settings.state / "outbox.sqlite", settings.outbox_quota_mb * 1_000_000)
         resources.callback(self._outbox.close)
         to_hub = Link[FromHub].connect(hub.address, FromHub, premises.keys, hub.public_key)
         resources.callback(to_hub.close)
 
-        self._metrics = NodeMetrics(settings.state, [camera.name])
+        self._metrics = NodeMetrics(settings.state, [mount.name for mount in mounts])
         marks = Marks(
             self._store,
             self._outbox.new_epoch,
@@ -61,28 +66,45 @@ class Node:
             source_id(camera),
             keeps_count=keeps_count(camera),
         )
-        mounted = Camera(camera.name, camera.mm_per_px, source.shape, round(camera.across_mm * UM_PER_MM))
-        self._source = Resumed(source, marks.now.rolls_ended, mounted.rows_px(marks.into_roll_um))
-        self._recorder = Recorder(mounted, marks, simulated=source.simulated)
+        self._source = Resumed(source, marks.now.rolls_ended, mounts[0].rows_px(marks.into_roll_um))
+        self.recorder = Recorder(
+            mounts, marks, other_cameras=settings.other_cameras, simulated=source.simulated
+        )
         self._speedometer = Speedometer()
 
         unfinished = marks.now.roll.recipe if marks.now.roll else None
-        self._recipes = Recipes(settings.state, premises.shelf, hub.public_key, camera.mm_per_px, unfinished)
+        self._recipes = Recipes(
+            settings.state, premises.shelf, hub.public_key, [mount.mm_per_px for mount in mounts], unfinished
+        )
         self._dispatcher = Dispatcher(settings.timeout_s)
         self._couriers = [self._courier_to(worker) for worker in settings.workers]
         next_setup = self._recipes.for_live_cloth if source.live else self._recipes.for_next_roll
         self._pipeline = Pipeline(
-            self._source, next_setup, self._dispatcher, self._recorder, stopping, premises.watches
+            self._source, next_setup, self._dispatcher, self.recorder, stopping, premises.watches
         )
 
         conductor, tap = self._pipeline.conductor, self._pipeline.tap
         self._desk = Desk(conductor, self._recipes, marks.now.roll_ids)
         self._dyeing = Dyeing(conductor, tap, self._recipes)
         self._sampler = Sampler(tap, hub, premises.keys, camera.mm_per_px)
-        self._frame_keeper = FrameKeeper(settings.state, tap, source.shape)
+        self._frame_keeper = FrameKeeper(settings.state, tap, None if self._live else source.shape)
+        self._at_the_machine: list[Service] = []
+        if isinstance(position, SerialCounter | ModbusCounter):
+            self._at_the_machine.append(Encoder(position, self.odometer))
+        if self._live:
+            conductor.on_mark = self.odometer.start_roll
+        else:
+            self.recorder.listeners.append(
+                lambda verdict: self.odometer.note(time.monotonic(), verdict.stretch.to_um)
+            )
         self._uplink = Uplink(to_hub, self._outbox, self._status, self._want, Viewfinder(tap).picture)
         read = partial(self._metrics.readings, self._pipeline, self._dispatcher, self._outbox, premises.heat)
         resources.enter_context(serving_metrics("node", settings, settings.state, read))
+
+    @property
+    def trouble(self) -> str | None:
+        """Why some of the cloth's width is not being inspected."""
+        return (self._live.trouble if self._live else None) or self.recorder.trouble
 
     def run(self) -> None:
         """Returns once stopped, or once the source has ended and the hub has every record."""
@@ -95,6 +117,7 @@ class Node:
             self._sampler,
             self._frame_keeper,
             *self._couriers,
+            *self._at_the_machine,
         ]
         with ExitStack() as running:
             for service in services:
@@ -150,8 +173,8 @@ class Node:
         alarms = (premises.heat.alarm, *(courier.trouble for courier in self._couriers))
         return Status(
             self._source.simulated,
-            self._speedometer.m_per_min(self._recorder.seen_um),
-            premises.device.busy_with or self._recipes.trouble or self._recorder.trouble,
+            self._speedometer.m_per_min(self.recorder.seen_um),
+            premises.device.busy_with or self._recipes.trouble or self.trouble,
             tuple(filter(None, alarms)),
             self._recipes.device,
             time.monotonic(),

@@ -3,18 +3,23 @@
 import re
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
 from engines.runtimes.choice import DeviceKind, open_device
 from engines.runtimes.device import Device
+from node.line.position import Led, OwnMotion, Position
+from node.sources.cameras.settings import LiveCamera
 from node.sources.simulated import Simulation
 from protocol.config import Settings
 from protocol.keys import KeyPair, PublicKey
+from protocol.limits import MOST_CAMERAS
 from protocol.metrics import Host, Port
 
 KEY_FILE = "secret.key"
+
+CameraName = Annotated[str, Meta(min_length=1, max_length=64)]
 
 
 class Files(Settings, frozen=True, tag_field="kind", tag="files"):
@@ -25,10 +30,14 @@ class Files(Settings, frozen=True, tag_field="kind", tag="files"):
 # Defaults are left out of its source's id, so that a release which adds a setting does not end open rolls.
 class CameraSettings(Settings, frozen=True, omit_defaults=True):
     mm_per_px: Annotated[float, Meta(ge=0.001, le=100)]
-    source: Files | Simulation
-    name: Annotated[str, Meta(min_length=1, max_length=64)] = "camera"
+    source: Files | Simulation | LiveCamera
+    name: CameraName = "camera"
     # Of its first column, from the machine's datum.
     across_mm: Annotated[float, Meta(ge=-100_000, le=100_000)] = 0.0
+    # How far upstream of the datum its picture's downstream edge lies.
+    along_mm: Annotated[float, Meta(ge=-100_000, le=100_000)] = 0.0
+    # Which way the cloth runs through a live picture.
+    cloth_runs: Literal["up", "down"] = "up"
 
 
 class Peer(Settings, frozen=True):
@@ -39,6 +48,25 @@ class Peer(Settings, frozen=True):
         # The address is not quoted, and may hold no password, since it goes into logs.
         if not re.fullmatch(r"tcp://[^\s/@]+:\d{1,5}", self.address):
             raise ValueError("Write the address as tcp://HOST:PORT")
+
+
+class Follower(Settings, frozen=True):
+    public_key: PublicKey
+    cameras: Annotated[tuple[CameraName, ...], Meta(min_length=1)]
+
+
+class Leading(Settings, frozen=True):
+    """On the lead node of a line that has several."""
+
+    listen: str
+    followers: Annotated[tuple[Follower, ...], Meta(min_length=1)]
+
+
+class Taping(Settings, frozen=True):
+    """Raw frames are kept here, with their positions."""
+
+    path: Path
+    quota_mb: Annotated[int, Meta(ge=1)] = 10_000
 
 
 class MachineSettings(Settings, frozen=True, kw_only=True, omit_defaults=True):
@@ -69,10 +97,35 @@ class MachineSettings(Settings, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class NodeSettings(MachineSettings, frozen=True, kw_only=True):
-    camera: CameraSettings
+    camera: CameraSettings | Annotated[tuple[CameraSettings, ...], Meta(min_length=1)]
+    # For live cameras.
+    position: Position = OwnMotion()
+    lead: Leading | None = None
+    tape: Taping | None = None
+    seam_starts_roll: bool = False
     # With none, or none that answers, the node runs stage 2 itself.
     workers: Annotated[tuple[Peer, ...], Meta(max_length=32)] = ()
     outbox_quota_mb: Annotated[int, Meta(ge=1)] = 1_000
+
+    @property
+    def cameras(self) -> tuple[CameraSettings, ...]:
+        return self.camera if isinstance(self.camera, tuple) else (self.camera,)
+
+    @property
+    def other_cameras(self) -> list[str]:
+        return [name for follower in (self.lead.followers if self.lead else ()) for name in follower.cameras]
+
+    def __post_init__(self) -> None:
+        names = [*(camera.name for camera in self.cameras), *self.other_cameras]
+        if len(set(names)) < len(names):
+            raise ValueError("Give each of the line's cameras a name of its own")
+        if len(names) > MOST_CAMERAS:
+            raise ValueError(f"A line has at most {MOST_CAMERAS} cameras")
+        is_live = all(isinstance(camera.source, LiveCamera) for camera in self.cameras)
+        if not is_live and (len(names) > 1 or self.position != OwnMotion()):
+            raise ValueError("Files and simulated lines bring their own positions, and have one camera")
+        if isinstance(self.position, Led) and (self.lead or self.seam_starts_roll):
+            raise ValueError("A node that follows the lead neither leads nor starts rolls")
 
 
 class WorkerSettings(MachineSettings, frozen=True, kw_only=True):

@@ -13,8 +13,9 @@ from engines.vision.cascade import FirstStage, SecondStage
 from node.dispatch import Dispatcher
 from node.lanes import own_worker
 from node.marks import Marks
+from node.mount import Mount
 from node.pipeline import Pipeline
-from node.recorder import Camera, Recorder
+from node.recorder import Recorder
 from node.screening import Setup
 from node.sources.frame import Source
 from node.watches import Watches
@@ -75,7 +76,7 @@ def inspect_roll(
     second_stage = SecondStage(engine)
     marks = Marks(write, new_epoch=lambda: 0)
     recorder = Recorder(
-        Camera("camera", mm_per_px, source.shape),
+        [Mount("camera", mm_per_px)],
         marks,
         simulated=source.simulated,
         with_photos=bool(photo_folder or store),

@@ -100,7 +100,8 @@ class StoredFrames:
 class FrameKeeper:
     """A service."""
 
-    def __init__(self, state: Path, tap: Tap, shape: tuple[int, ...]) -> None:
+    def __init__(self, state: Path, tap: Tap, shape: tuple[int, ...] | None) -> None:
+        """A live camera's shape is not known before its first frame."""
         self._frames = StoredFrames(state)
         self._tap = tap
         self._shape = shape
@@ -110,11 +111,16 @@ class FrameKeeper:
         self._stored_on_request = 0
 
     def run(self) -> None:
+        shape = self._shape
+        while shape is None:
+            if self._stopping.wait(TICK_S):
+                return
+            shape = self._tap.latest.image.shape if self._tap.latest else None
         cloth, rest_s = FreshCloth(self._tap), 0.0
         while not self._stopping.wait(rest_s):
             try:
                 if rest_s != TICK_S:
-                    self._frames.note_camera(self._shape)
+                    self._frames.note_camera(shape)
                 rest_s = TICK_S
                 if self._is_due(self._tap.latest) and (glimpse := cloth.next(TICK_S)):
                     self._store(glimpse)

@@ -13,6 +13,7 @@ class Glimpse(NamedTuple):
     setup: Setup
     # It was inspected, and nothing in it was flagged.
     is_clean: bool
+    camera: int = 0
 
 
 class Tap:

@@ -80,7 +80,7 @@ def try_engine(settings: MachineSettings, path: Path, order: Order) -> str:
         shown = f"Gives its reference answers on {engine.device.name}."
         if not isinstance(settings, NodeSettings):
             return shown
-        frames, mm_per_px = StoredFrames(settings.state), settings.camera.mm_per_px
+        frames, mm_per_px = StoredFrames(settings.state), settings.cameras[0].mm_per_px
         if (recipe := order.recipe) is None:
             # An article that this line does not run need not suit its camera.
             with suppress(InputError):
@@ -122,7 +122,7 @@ def _present_judge(settings: NodeSettings, device: Device, recipe: Recipe) -> Ju
     for folder in (settings.fetched, settings.engines):
         with suppress(InputError):
             engine = Shelf(folder, device).engine(recipe.engine_id)
-            return Judge(engine, recipe.sensitivity, settings.camera.mm_per_px)
+            return Judge(engine, recipe.sensitivity, settings.cameras[0].mm_per_px)
     return None
 
 

@@ -1,11 +1,23 @@
 """What a node writes to its outbox and the hub keeps for good. Everything else is derived from these."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from protocol.geometry import PixelBox, WebBox
 from protocol.recipe import Recipe
 
 UNCLASSIFIED = "unclassified"
+# Where two pieces are sewn together. It is no flaw.
+SEAM = "piece seam"
+
+LengthFrom = Literal["encoder", "motion", "speed", "frames"]
+LENGTH_FROM: dict[LengthFrom, str] = {
+    "encoder": "by encoder",
+    "motion": "by the cloth's motion",
+    "speed": "from a set speed",
+    "frames": "from frames laid end to end",
+}
 
 
 class Sighting(Struct, frozen=True):
@@ -81,6 +93,7 @@ class RollStarted(Struct, frozen=True, tag="roll-started"):
     ticket: Ticket = Ticket()
     # Nobody started it: the node made it up for cloth that ran between rolls.
     unnumbered: bool = False
+    length_from: LengthFrom = "frames"
 
 
 class RollEnded(Struct, frozen=True, tag="roll-ended"):

@@ -14,7 +14,7 @@ from engines.arrays import Image
 from engines.bundle import Engine
 from engines.references import prove_detector, prove_second_look
 from engines.runtimes.device import DeviceError
-from engines.vision.health import UnfitFrameError
+from engines.vision.health import FLAGGED_ALL_OVER, UnfitFrameError
 from engines.vision.regions import BLOCK_CELLS, Crop, Region, cut_region, is_clear_of_selvedge, peaks_above
 from engines.vision.scorer import Scorer
 from protocol.examining import Finding
@@ -111,9 +111,7 @@ class FirstStage:
         score = float(scored.scores.max())
         doubtful = sum(peak.score <= self.upper_threshold for peak in peaks)
         return Screened(
-            uninspected_reason="flagged all over: wrong article, or a fault in the picture"
-            if flooded
-            else None,
+            uninspected_reason=FLAGGED_ALL_OVER if flooded else None,
             left_px=round(int(edges.left_px[len(edges.left_px) // 2]) / zoom),
             right_px=round(int(edges.right_px[len(edges.right_px) // 2]) / zoom),
             shade=scored.cloth.light.mean_level,

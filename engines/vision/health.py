@@ -10,6 +10,9 @@ from engines.manifest import Look, View
 from engines.vision.edges import Edges
 from engines.vision.survey import STEP_PX, Survey
 
+UNLIKE = "unlike the article"
+FLAGGED_ALL_OVER = "flagged all over: wrong article, or a fault in the picture"
+
 SMALLEST_SIDE_PX = 32
 _DARK_LEVEL = 8
 _DARK_SHARE_OF_LEARNED = 0.15
@@ -127,8 +130,8 @@ def regularities(grey: Image, cloth: slice) -> Iterator[float]:
 
 def check_article(grey: Image, cloth: slice, grain: float, look: Look) -> None:
     if not 1 / _OTHER_ARTICLE_GRAIN_RATIO < grain / look.grain < _OTHER_ARTICLE_GRAIN_RATIO:
-        raise UnfitFrameError("unlike the article: wrong cloth, or wrong pixel size")
+        raise UnfitFrameError(f"{UNLIKE}: wrong cloth, or wrong pixel size")
     if look.regularity > 2 * _NOISE_REGULARITY:
         is_noise = (regularity < _NOISE_REGULARITY for regularity in regularities(grey, cloth))
         if next(is_noise, False) and all(is_noise):
-            raise UnfitFrameError("unlike the article: no weave in the picture")
+            raise UnfitFrameError(f"{UNLIKE}: no weave in the picture")

@@ -1,30 +1,65 @@
 """From a camera's settings to its source, taken up where the last run left it."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import msgspec
 
 from engines.bundle import sha256
+from node.line.odometer import Odometer
+from node.line.position import OwnMotion, Position
+from node.mount import Mount
 from node.settings import CameraSettings, Files
+from node.sources.cameras.drivers import live_camera
+from node.sources.cameras.settings import LiveCamera
 from node.sources.files import files_of, open_files
-from node.sources.frame import Frame, Missed, Roll, Source, Stopping
-from node.sources.simulated import SimulatedSource
+from node.sources.frame import Frame, Missed, Passing, Roll, Source, Stopping
+from node.sources.live import LiveSource
+from node.sources.simulated import SimulatedSource, Simulation
+from protocol.geometry import UM_PER_MM
+
+
+def mounted(camera: CameraSettings) -> Mount:
+    across_um, along_um = (round(mm * UM_PER_MM) for mm in (camera.across_mm, camera.along_mm))
+    return Mount(camera.name, camera.mm_per_px, across_um, along_um, camera.cloth_runs == "down")
+
+
+def odometer_for(mounts: Sequence[Mount]) -> Odometer:
+    """It starts where the first picture of the camera that is furthest upstream does."""
+    return Odometer(-max(mount.along_um for mount in mounts))
 
 
 def open_camera(camera: CameraSettings) -> Source:
-    if isinstance(camera.source, Files):
-        return open_files(camera.source.path)
-    return SimulatedSource(camera.source, camera.mm_per_px)
+    """On its own, as if nothing else knew where the cloth is."""
+    return open_cameras([camera], OwnMotion(), odometer_for([mounted(camera)]))
+
+
+def open_cameras(
+    cameras: Sequence[CameraSettings], position: Position, odometer: Odometer, number: str = ""
+) -> Source:
+    """Only live cameras come several at a time, use the odometer, or take their roll's number from here."""
+    first = cameras[0]
+    if isinstance(first.source, Files):
+        return open_files(first.source.path)
+    if isinstance(first.source, Simulation):
+        return SimulatedSource(first.source, first.mm_per_px)
+    live = [live_camera(camera.source) for camera in cameras if isinstance(camera.source, LiveCamera)]
+    return LiveSource(live, [mounted(camera) for camera in cameras], position, odometer, number)
 
 
 def keeps_count(camera: CameraSettings) -> bool:
-    return isinstance(camera.source, Files) or camera.source.running_since_s is not None
+    source = camera.source
+    return isinstance(source, Files) or (
+        isinstance(source, Simulation) and source.running_since_s is not None
+    )
 
 
 def source_id(camera: CameraSettings) -> str:
     """The same for as long as a position means the same cloth."""
+    if isinstance(camera.source, LiveCamera):
+        # It keeps no count, and a new exposure or password is no reason to end a roll.
+        return "live"
     files = files_of(camera.source.path) if isinstance(camera.source, Files) else []
     listing = [(file.name, (status := file.stat()).st_size, status.st_mtime_ns) for file in files]
     return sha256(repr((msgspec.to_builtins(camera, enc_hook=str), listing)).encode())
@@ -45,10 +80,11 @@ class Resumed:
             yield replace(first, frames=self._unrecorded(first.frames))
         yield from rolls
 
-    def _unrecorded(self, frames: Iterator[Frame | Missed]) -> Iterator[Frame | Missed]:
+    def _unrecorded(self, frames: Iterator[Passing]) -> Iterator[Passing]:
         skip_px = self._recorded_px
         while skip_px > 0 and (each := next(frames, None)) is not None:
-            skip_px -= each.rows_px if isinstance(each, Missed) else self.shape[0] - each.overlap_px
-            if isinstance(each, Missed) and skip_px < 0:
+            if isinstance(each, Frame):
+                skip_px -= self.shape[0] - each.overlap_px
+            elif isinstance(each, Missed) and (skip_px := skip_px - each.rows_px) < 0:
                 yield replace(each, rows_px=-skip_px)
         yield from frames

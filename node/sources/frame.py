@@ -5,6 +5,10 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from engines.arrays import Image
+from protocol.records import LengthFrom
+
+# A picture that has moved less than this cannot be told from a frozen one.
+LEAST_STEP_PX = 8
 
 
 def printable(text: str) -> str:
@@ -23,6 +27,11 @@ class Frame:
     rows_reversed: bool = False
     # Why its stretch cannot count as inspected, however good the picture is.
     doubt: str | None = None
+    # Which of the source's cameras took it, and the shape of that one's frames, if not the source's.
+    camera: int = 0
+    shape: tuple[int, ...] | None = None
+    # When a live camera took it, on `time.monotonic()`.
+    at_s: float | None = None
 
 
 @dataclass(frozen=True)
@@ -31,13 +40,35 @@ class Missed:
 
     rows_px: int
     reason: str
+    camera: int = 0
+    # It went by before this run was watching, so it says nothing of the line's speed.
+    is_old: bool = False
+
+
+@dataclass(frozen=True)
+class Jump:
+    """Where on the odometer a camera's next frame begins, in its own rows."""
+
+    at_px: int
+    camera: int = 0
+
+
+@dataclass(frozen=True)
+class CountLost:
+    """An unknown length has gone by, or is going by."""
+
+    reason: str
+
+
+Passing = Frame | Missed | Jump | CountLost
 
 
 @dataclass(frozen=True)
 class Roll:
     # Empty for a source that knows nothing of rolls. The operator then starts each.
     number: str
-    frames: Iterator[Frame | Missed]
+    frames: Iterator[Passing]
+    length_from: LengthFrom = "frames"
 
 
 class Stopping(Protocol):

@@ -20,6 +20,7 @@ PEAK_RADIUS_PX = 2
 LEAST_LEAD = 2.0
 # It must also make the pixels agree, which a camera's fixed pattern alone does not.
 LEAST_AGREEMENT = 0.4
+_BESIDE = np.arange(-1, 2)
 
 
 def phases(levels: Array) -> Array:
@@ -45,7 +46,7 @@ class Texture:
         padded[: band.shape[0]] = (band - band.mean(axis=0)) * window
         self._phases = phases(padded)
 
-    def rows_moved_since(self, earlier: "Texture") -> int | None:
+    def rows_moved_since(self, earlier: "Texture") -> float | None:
         """How far the cloth has moved up the picture, or None if that cannot be told."""
         if self._detail.shape != earlier._detail.shape:
             return None
@@ -67,9 +68,20 @@ class Texture:
                     _shared(earlier._detail, up_px, left_px),
                     _shared(self._detail, -up_px, -left_px),
                 )
-                matches.append((_correlation(before, after), up_px))
-        agreement, up_px = max(matches, default=(0.0, 0))
-        return up_px if agreement >= LEAST_AGREEMENT else None
+                around = surface[np.ix_(up_px + _BESIDE, left_px + _BESIDE)].sum(axis=1)
+                matches.append((_correlation(before, after), up_px + _between_rows(*around)))
+        agreement, moved_px = max(matches, default=(0.0, 0.0))
+        return moved_px if agreement >= LEAST_AGREEMENT else None
+
+    @property
+    def strength(self) -> float:
+        """In grey levels."""
+        return float(self._detail.std())
+
+
+def _between_rows(above: float, peak: float, below: float) -> float:
+    """Where a pointed peak lies, from its highest row. At a steady speed, rounding would err one way."""
+    return float(np.clip((below - above) / (2 * (peak - min(above, below)) + 1e-9), -0.5, 0.5))
 
 
 def _tapered(length_px: int) -> Array:

@@ -79,7 +79,7 @@ class SimulatedSource:
         for roll in itertools.islice(itertools.count(), self._simulation.rolls):
             # The hub takes two rolls with one number for the same cloth, inspected twice.
             number = f"{self._simulation.weave.upper()}-{secrets.token_hex(3).upper()}-{roll + 1}"
-            yield Roll(number, self._frames(roll * self._simulation.frames_per_roll, stopping))
+            yield Roll(number, self._frames(roll * self._simulation.frames_per_roll, stopping), "speed")
 
     def _frames(self, first: int, stopping: Stopping) -> Iterator[Frame | Missed]:
         end = first + self._simulation.frames_per_roll
@@ -90,7 +90,7 @@ class SimulatedSource:
             if self._first_seen is None:
                 self._first_seen = int((time.monotonic() - zero_s) / self._period_s)
             if (missed := min(self._first_seen, end) - first) > 0:
-                yield Missed(missed * self.shape[0], NODE_DOWN)
+                yield Missed(missed * self.shape[0], NODE_DOWN, is_old=True)
                 first += missed
         for index in range(first, end):
             if stopping.wait(zero_s + (index + 1) * self._period_s - time.monotonic()):

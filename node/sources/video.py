@@ -27,7 +27,7 @@ class VideoSource:
             self.shape: tuple[int, ...] = next(pictures)[1].shape
 
     def rolls(self, stopping: Stopping) -> Iterator[Roll]:
-        yield Roll(self._path.stem, self.frames(stopping))
+        yield Roll(self._path.stem, self.frames(stopping), "motion")
 
     def frames(self, stopping: Stopping) -> Iterator[Frame]:
         pictures = self._pictures()

@@ -9,7 +9,8 @@ from protocol.roll.marks import Layout
 from protocol.roll.spans import Spans
 
 NOT_REPORTED = "no result from the camera"
-COUNT_LOST = "the odometer lost count, so an unknown length went by"
+SO_UNKNOWN = "so an unknown length went by"
+COUNT_LOST = f"the odometer lost count, {SO_UNKNOWN}"
 
 
 @dataclass(frozen=True, order=True)
@@ -43,7 +44,8 @@ def uninspected_stretches(layout: Layout, cameras: Sequence[str]) -> tuple[Stret
         Stretch(s.from_um, s.to_um, s.reason, tuple(names) if len(names) < len(by_camera) else ())
         for s, names in missed_by.items()
     ]
-    stretches += [Stretch(at_um, at_um, COUNT_LOST) for at_um in layout.count_lost_at_um]
+    for at_um, cause in layout.counts_lost:
+        stretches.append(Stretch(at_um, at_um, f"{cause}, {SO_UNKNOWN}" if cause else COUNT_LOST))
     return tuple(sorted(stretches))
 
 

@@ -14,8 +14,8 @@ class Layout:
     length_um: int
     # In the order given, cut to the roll, and measured from its start.
     segments: tuple[Segment, ...]
-    # Where the odometer lost count. How much cloth passed there is unknown.
-    count_lost_at_um: tuple[int, ...]
+    # Where the odometer lost count, and why if the node said. How much cloth passed there is unknown.
+    counts_lost: tuple[tuple[int, str | None], ...]
 
 
 def lay_out(started: RollStarted, ended: RollEnded | None, segments: Iterable[Segment]) -> Layout:
@@ -26,7 +26,7 @@ def lay_out(started: RollStarted, ended: RollEnded | None, segments: Iterable[Se
             by_epoch[segment.epoch].append(segment)
 
     placed: list[Segment] = []
-    epoch_starts_um = []
+    epoch_starts = []
     length_um = 0
     for epoch in sorted({*by_epoch, started.epoch, (ended or started).epoch}):
         own = by_epoch[epoch]
@@ -39,9 +39,10 @@ def lay_out(started: RollStarted, ended: RollEnded | None, segments: Iterable[Se
 
         window = _Window(first_um, last_um, shift_um=length_um - first_um)
         placed += [window.cut(s) for s in own if s.from_um <= last_um and s.to_um >= first_um]
-        epoch_starts_um.append(length_um)
+        causes = (s.uninspected_reason for s in own if s.from_um == s.to_um)
+        epoch_starts.append((length_um, next(causes, None)))
         length_um += last_um - first_um
-    return Layout(length_um, tuple(placed), tuple(epoch_starts_um[1:]))
+    return Layout(length_um, tuple(placed), tuple(epoch_starts[1:]))
 
 
 @dataclass(frozen=True)

@@ -80,6 +80,7 @@ def summarise_layout(started: RollStarted, ended: RollEnded | None, layout: Layo
 def summary_json(summary: RollSummary) -> dict[str, Any]:
     return {
         "length_m": summary.length_um / UM_PER_M,
+        "length_from": summary.started.length_from,
         "defects": [_defect_json(defect) for defect in summary.defects],
         "uninspected": [
             {"from_m": s.from_um / UM_PER_M, "to_m": s.to_um / UM_PER_M, "reason": s.description}

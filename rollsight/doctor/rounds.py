@@ -51,7 +51,8 @@ def examine_service(
         with watching_heat(report):
             if isinstance(settings, NodeSettings):
                 recipe = None if engine_path else last_wanted(settings.state)
-                examine_line(report, settings.camera, engines, recipe, soak_s)
+                for camera in settings.cameras:
+                    examine_line(report, camera, engines, recipe, soak_s)
             else:
                 _soak_worker(report, engines, soak_s)
 

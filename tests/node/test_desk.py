@@ -11,8 +11,9 @@ import pytest
 
 from node.desk import OVERTAKEN, Desk
 from node.marks import Marks
+from node.mount import Mount
 from node.pipeline import Pipeline
-from node.recorder import BETWEEN_ROLLS, Camera, Recorder
+from node.recorder import BETWEEN_ROLLS, Recorder
 from node.screening import BLIND, NO_ENGINE, Setup
 from node.sources.frame import Roll
 from node.threads import in_background
@@ -51,7 +52,7 @@ class Line:
         rolls = [Roll("", iter(self.frames.get, None))]
         source = SimpleNamespace(shape=SHAPE, live=False, rolls=lambda _: rolls)
         marks = Marks(self.store, lambda: 1, self.bookmark, keeps_count=True)
-        self.recorder = Recorder(Camera("top", 1.0, SHAPE), marks)
+        self.recorder = Recorder([Mount("top", 1.0)], marks)
         dispatcher = SimpleNamespace(ask=lambda *_: answered)
         pipeline = Pipeline(
             source, lambda: first_setup or setup(), dispatcher, self.recorder, stopping, Watches()

@@ -14,8 +14,9 @@ from engines.cores import usable_cores
 from engines.vision.cascade import Crop, Outcome, Region
 from node.conductor import OVERLOADED
 from node.marks import Marks
+from node.mount import Mount
 from node.pipeline import SCREENING_HUNG, Pipeline
-from node.recorder import Camera, Recorder
+from node.recorder import Recorder
 from node.screening import Setup
 from node.sources.frame import Frame, Missed, Roll
 from node.watches import Watches
@@ -67,7 +68,7 @@ def run(*rolls, live=False, next_setup=setup, answer=FOUND, stopping=None, timeo
         shape=SHAPE, live=live, simulated=False, rolls=lambda _: (Roll("R", iter(frames)) for frames in rolls)
     )
     marks = Marks(lambda record, *_: records.append(record), lambda: 1)
-    recorder = Recorder(Camera("top", 1.0, SHAPE), marks)
+    recorder = Recorder([Mount("top", 1.0)], marks)
     dispatcher = SimpleNamespace(ask=lambda *_: answered)
     watches = Watches(timeout_s=timeout_s)
     Pipeline(source, next_setup, dispatcher, recorder, stopping or Event(), watches, backlog_bytes=0).run()

@@ -15,7 +15,7 @@ def start_node(tmp_path, quick_engine):
     quick_engine.save(tmp_path / "any-name.engine")
     (tmp_path / "broken.engine").write_text("junk")
     return lambda unfinished=None: Recipes(
-        tmp_path, Shelf(tmp_path, CPU), HUB.link_keys.public, 0.25, unfinished
+        tmp_path, Shelf(tmp_path, CPU), HUB.link_keys.public, [0.25], unfinished
     )
 
 

@@ -95,7 +95,7 @@ def test_every_fault_is_named_in_one_run_and_no_speed_is_given(site):
 
 
 def test_the_recipes_engine_must_be_there(site):
-    recipes = Recipes(site.folder / "state", None, site.hub_keys.public, 0.25)
+    recipes = Recipes(site.folder / "state", None, site.hub_keys.public, [0.25])
     recipes.want(Wanted(Recipe("poplin", 3, "f" * 64)))
     report = site.examine()
     assert "poplin, version 3, has no working engine ffff" in faults(report)["recipe"]

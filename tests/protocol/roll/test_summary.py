@@ -10,6 +10,7 @@ def test_the_json_that_scripts_read():
     segments = [segment(100, 110, sighting(101.2, 410, 6, 4, name="hole")), segment(110, 111, reason="dark")]
     assert summary_json(summarise(started(100), ended(111), segments)) == {
         "length_m": 11,
+        "length_from": "frames",
         "defects": [
             {
                 "class": "hole",

@@ -1,0 +1,154 @@
+"""Live cameras across one web, as one source. Each is placed on its own thread, and holds up no other."""
+
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from queue import Empty, SimpleQueue
+from threading import Event
+
+from engines.vision.images import ImageError
+from node.line.odometer import Odometer
+from node.line.position import Position
+from node.mount import Mount
+from node.sources.cameras.camera import Camera
+from node.sources.cameras.capture import Capture, Lost, Quiet
+from node.sources.frame import CountLost, Frame, Jump, Passing, Roll, Stopping
+from node.sources.locating import locator
+from node.sources.placing import Placer
+
+DROPPED = "the camera dropped frames"
+INCOMPLETE = "a frame arrived incomplete"
+UNPLACED = "frames came while the odometer had no reading"
+NO_FRAMES = "the camera gave no frames"
+
+TICK_S = 0.1
+# A frame that is later than this finds its cloth already marked as missed.
+LATEST_FRAME_S = 1.0
+
+
+class Feed:
+    """One camera's reports, turned into frames and gaps on the odometer."""
+
+    def __init__(self, index: int, mount: Mount, position: Position, odometer: Odometer) -> None:
+        self._index = index
+        self._mount = mount
+        self._locator = locator(position, odometer, mount.mm_per_px, mount.rows_reversed)
+        self._placer: Placer | None = None
+        self._taken_at_s = time.monotonic()
+        self.trouble: str | None = None
+
+    def take(self, capture: Capture) -> Iterator[Passing]:
+        self.trouble, self._taken_at_s = None, capture.at_s
+        if capture.frames_lost:
+            self._blame(DROPPED)
+        try:
+            at_um = (
+                None
+                if capture.rows_lost and not self._locator.counts_frames
+                else self._locator.locate(capture)
+            )
+        except ImageError as error:
+            self._blame(f"unreadable frame: {str(error).rstrip('.')}")
+            return
+        if at_um is None or capture.rows_lost:
+            self._blame(INCOMPLETE if capture.rows_lost else UNPLACED)
+            return
+        mount, at_px = self._mount, self._place_of(at_um)
+        if self._placer is None:
+            self._placer = Placer(capture.shape[0], at_px, self._index)
+            yield Jump(at_px, self._index)
+        name = capture.name or f"{mount.name}#{capture.number}"
+        picture = Frame(
+            name,
+            capture.load,
+            0,
+            mount.rows_reversed,
+            self._locator.doubt,
+            self._index,
+            capture.shape,
+            capture.at_s,
+        )
+        yield from self._placer.place(picture, at_px)
+
+    def wait(self, report: Quiet | Lost) -> Iterator[Passing]:
+        self.trouble = report.reason if isinstance(report, Lost) else None
+        until_s = report.at_s - LATEST_FRAME_S
+        if self.trouble:
+            self._blame(self.trouble)
+        if self._placer:
+            yield from self._placer.release()
+        if until_s > self._taken_at_s:
+            self._blame(self.trouble or NO_FRAMES)
+            at_um = self._locator.without_frames(until_s, self.trouble is not None)
+            if self._placer and at_um is not None:
+                yield from self._placer.miss(self._place_of(at_um))
+
+    def _blame(self, reason: str) -> None:
+        if self._placer:
+            self._placer.gap_reason = reason
+
+    def _place_of(self, odometer_um: float) -> int:
+        return self._mount.rows_px(odometer_um + self._mount.along_um)
+
+
+class LiveSource:
+    live = True
+    simulated = False
+
+    def __init__(
+        self,
+        cameras: Sequence[Camera],
+        mounts: Sequence[Mount],
+        position: Position,
+        odometer: Odometer,
+        number: str = "",
+    ) -> None:
+        """With no `number`, the operator starts each roll."""
+        self._cameras, self._mounts, self._position, self._odometer = cameras, mounts, position, odometer
+        self._number = number
+        self._feeds = [Feed(index, mount, position, odometer) for index, mount in enumerate(mounts)]
+        self.shape: tuple[int, ...] = cameras[0].shape or (0, 0)
+
+    @property
+    def trouble(self) -> str | None:
+        """Also while the cloth stands, when no frame is there to show it."""
+        for mount, feed in zip(self._mounts, self._feeds, strict=True):
+            if trouble := feed.trouble:
+                return f"{trouble} (camera {mount.name})" if len(self._feeds) > 1 else trouble
+        return self._odometer.alarm
+
+    def rolls(self, stopping: Stopping) -> Iterator[Roll]:
+        yield Roll(self._number, self._merged(stopping), self._position.length_from)
+
+    def _merged(self, stopping: Stopping) -> Iterator[Passing]:
+        placed, closed, ask_at_s = SimpleQueue[Passing](), Event(), 0.0
+        with ThreadPoolExecutor(len(self._feeds), "placing") as threads:
+            running = [
+                threads.submit(_follow, camera, feed, placed, closed)
+                for camera, feed in zip(self._cameras, self._feeds, strict=True)
+            ]
+            try:
+                while not (stopping.is_set() or any(each.done() for each in running)):
+                    if (now_s := time.monotonic()) >= ask_at_s:
+                        ask_at_s = now_s + TICK_S
+                        if reason := self._odometer.take_loss(now_s):
+                            placed.put(CountLost(reason))
+                    try:
+                        passing = placed.get(timeout=TICK_S)
+                    except Empty:
+                        continue
+                    if isinstance(passing, Frame) and passing.camera == 0:
+                        self.shape = passing.shape or self.shape
+                    yield passing
+            finally:
+                closed.set()
+        for each in running:
+            each.result()
+
+
+def _follow(camera: Camera, feed: Feed, placed: SimpleQueue[Passing], closed: Event) -> None:
+    with closing(camera.reports(closed)) as reports:
+        for report in reports:
+            for passing in feed.take(report) if isinstance(report, Capture) else feed.wait(report):
+                placed.put(passing)
