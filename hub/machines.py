@@ -11,7 +11,7 @@ from hub.store.tables.lines import LineRow, NodeRow, WorkerRow
 from protocol.errors import InputError
 from protocol.keys import KEY_BYTES, KEY_PATTERN
 
-_KINDS: dict[str, type[NodeRow] | type[WorkerRow]] = {"node": NodeRow, "worker": WorkerRow}
+KINDS: dict[str, type[NodeRow] | type[WorkerRow]] = {"node": NodeRow, "worker": WorkerRow}
 
 
 def enrol_node(session: Session, who: Who, name: str, line_name: str, public_key: str) -> NodeRow:
@@ -57,7 +57,7 @@ def _checked(session: Session, kind: str, name: str, public_key: str) -> tuple[s
     if not re.match(KEY_PATTERN, public_key):
         # Not quoted: what was pasted by mistake may be a secret.
         raise InputError(f"That is not a public key: one has {2 * KEY_BYTES} hexadecimal digits.")
-    for other_kind, table in _KINDS.items():
+    for other_kind, table in KINDS.items():
         holder = session.scalar(select(table.name).filter_by(public_key=public_key))
         if holder and (other_kind, holder) != (kind, name):
             raise InputError(

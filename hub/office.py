@@ -25,7 +25,7 @@ def make_folder(settings: HubSettings) -> Path:
     folder = settings.folder
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for inner in ("photos", "engines"):
+        for inner in ("photos", "engines", "pictures", "samples", "live"):
             (folder / inner).mkdir(mode=0o700, exist_ok=True)
         if settings.database_url is None and not settings.sqlite_file.exists():
             settings.sqlite_file.touch(mode=0o600)

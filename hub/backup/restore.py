@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from sqlalchemy.exc import DatabaseError, OperationalError
@@ -15,6 +16,7 @@ from sqlalchemy.exc import DatabaseError, OperationalError
 from hub import locks
 from hub.backup import archive, rows
 from hub.backup.save import EVERY_FILE, KEYS, write_backup
+from hub.backup.shut_out import Access, access_in, shut_out_again
 from hub.changes import TERMINAL, record_change
 from hub.office import make_folder
 from hub.settings import HubSettings
@@ -25,7 +27,13 @@ from protocol.errors import InputError
 log = logging.getLogger(__name__)
 
 
-def restore(settings: HubSettings, path: Path, *, replace: bool = False) -> archive.About:
+class Restored(NamedTuple):
+    made_at: float
+    # What was done again to keep out those who were shut out since. None if the hub had no record to go by.
+    shut_out: list[str] | None
+
+
+def restore(settings: HubSettings, path: Path, *, replace: bool = False) -> Restored:
     """A hub that runs is paused for the exchange, and then starts afresh."""
     make_folder(settings)
     with closing(Database(settings.database)) as database, database.explaining_errors():
@@ -37,11 +45,12 @@ def restore(settings: HubSettings, path: Path, *, replace: bool = False) -> arch
             with locks.restoring(settings.folder), _scratch(settings.folder / "restoring") as unpacked:
                 about = _unpack(path, settings, unpacked)
                 with locks.hub_paused(settings.folder):
+                    access = _present_access(database)
                     _set_aside(database, settings)
-                    _put_in_place(database, settings.folder, unpacked, about, path)
+                    shut_out = _put_in_place(database, settings.folder, unpacked, about, path, access)
         except OSError as error:
             raise InputError(f"Cannot restore into {settings.folder}: {error.strerror}.") from error
-    return about
+    return Restored(about.made_at, shut_out if access.changes else None)
 
 
 @contextmanager
@@ -94,6 +103,16 @@ def _holds_data(database: Database) -> bool:
         raise
 
 
+def _present_access(database: Database) -> Access:
+    try:
+        with database.reading() as session:
+            return access_in(session)
+    except DatabaseError as error:
+        if _is_damage(database, error):
+            return Access()
+        raise
+
+
 def _is_damage(database: Database, error: DatabaseError) -> bool:
     return database.is_sqlite and not isinstance(error, OperationalError)
 
@@ -118,14 +137,15 @@ def _set_aside(database: Database, settings: HubSettings) -> None:
 
 
 def _put_in_place(
-    database: Database, folder: Path, unpacked: Path, about: archive.About, source: Path
-) -> None:
+    database: Database, folder: Path, unpacked: Path, about: archive.About, source: Path, access: Access
+) -> list[str]:
     with database.writing() as session:
         try:
             rows.replace_all(session.connection(), about.revision, unpacked / "tables")
         except (msgspec.DecodeError, ValueError) as error:
             raise InputError(f"{source} holds a table that cannot be read: {error}.") from error
         record_change(session, TERMINAL, "restored", "the hub", f"from {source.name}")
+        shut_out = shut_out_again(session, access)
         # After the rows, which may be refused, and before the commit, since the rows name these files.
         for pattern in reversed(EVERY_FILE):
             for path in unpacked.glob(pattern):
@@ -133,3 +153,4 @@ def _put_in_place(
                 place.parent.mkdir(parents=True, exist_ok=True)
                 path.replace(place)
         os.sync()
+    return shut_out

@@ -196,9 +196,12 @@ def restore(
     """Puts a backup in the hub's place, on either kind of database. A hub that runs pauses meanwhile."""
     from hub.backup.restore import restore
 
-    about = restore(_settings(context, config), file, replace=replace)
-    print(f"The hub is as it was on {datetime.fromtimestamp(about.made_at):%d %b %Y at %H:%M}.")
-    print("So are its users, tokens and enrolled keys: revoke again any that you have revoked since.")
+    restored = restore(_settings(context, config), file, replace=replace)
+    print(f"The hub is as it was on {datetime.fromtimestamp(restored.made_at):%d %b %Y at %H:%M}.")
+    if restored.shut_out is None:
+        print("So are its users, tokens and enrolled keys: revoke again any that you have revoked since.")
+    elif restored.shut_out:
+        print("To keep out whoever was shut out since, it has:", *restored.shut_out, sep="\n  ")
 
 
 def _password() -> str:

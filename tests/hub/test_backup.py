@@ -10,6 +10,7 @@ import pytest
 from sqlalchemy import select, text
 
 from engines.bundle import Engine
+from hub import accounts, auth, passwords
 from hub.backup import archive
 from hub.backup.restore import restore
 from hub.backup.save import back_up
@@ -17,10 +18,13 @@ from hub.changes import TERMINAL
 from hub.engine_store import add_engine, engine_path
 from hub.office import Office
 from hub.review.signing import sign_off
+from hub.roles import Role
 from hub.settings import HubSettings
 from hub.store.database import Database, known_revisions, upgrade
+from hub.store.tables.accounts import TokenRow
 from hub.store.tables.base import Table
 from hub.store.tables.files import EngineRow
+from hub.store.tables.lines import NodeRow, WorkerRow
 from hub.store.tables.rolls import RollRow
 from protocol.errors import InputError
 from protocol.keys import KeyPair
@@ -100,6 +104,51 @@ def test_a_cookie_that_was_logged_out_does_not_come_back(office, client, tmp_pat
     assert client.get("/api/me").status_code == 401
 
 
+def test_whoever_was_shut_out_since_the_backup_stays_out(office, tmp_path):
+    for name in ("kept", "left", "demoted", "careless"):
+        office.add_user(name, PASSWORD, Role.ADMIN)
+    for name in ("kept", "stolen", "rekeyed"):
+        office.enrol(name, "Line 1", KeyPair.generate().public)
+    office.enrol_worker("sold", KeyPair.generate().public)
+    with office.database.writing() as session:
+        tokens = [
+            auth.make_api_token(session, TERMINAL, accounts.user_named(session, user), name, Role.ADMIN)
+            for user, name in (("kept", "erp"), ("kept", "leaked"), ("left", "erp"), ("demoted", "erp"))
+        ]
+    saved = back_up(office.settings, tmp_path / "hub.tar")[0]
+    office.revoke("stolen")
+    office.revoke("sold")
+    office.enrol("rekeyed", "Line 1", KeyPair.generate().public)
+    new_hash = passwords.hash_of_new("a new password")
+    with office.database.writing() as session:
+        auth.revoke_api_token(session, TERMINAL, session.scalar(select(TokenRow).filter_by(name="leaked")))
+        accounts.set_enabled(session, TERMINAL, accounts.user_named(session, "left"), False)
+        accounts.set_role(session, TERMINAL, accounts.user_named(session, "demoted"), Role.VIEWER)
+        accounts.set_password(session, TERMINAL, accounts.user_named(session, "careless"), new_hash)
+
+    for _ in range(2):
+        assert "revoked node stolen" in restore(office.settings, saved, replace=True).shut_out
+        users = [auth.user_of_api_token(office.database, token) for token in tokens]
+        assert [user and user.role for user in users] == [Role.ADMIN, None, None, Role.VIEWER]
+        with office.database.reading() as session:
+            assert accounts.user_named(session, "left").disabled_at
+            assert accounts.user_named(session, "careless").password_hash == new_hash
+            assert session.scalars(select(NodeRow.name).where(NodeRow.public_key != "")).all() == ["kept"]
+            assert not session.scalar(select(WorkerRow))
+
+
+@ON_ONE_DATABASE
+def test_undoing_a_restore_brings_back_a_token_that_is_newer_than_the_backup(office, saved):
+    with office.database.writing() as session:
+        token = auth.make_api_token(
+            session, TERMINAL, accounts.user_named(session, "Zoë"), "erp", Role.VIEWER
+        )
+    restore(office.settings, saved, replace=True)
+    [aside] = office.settings.folder.glob("before-restore-*/backup.tar")
+    assert restore(office.settings, aside, replace=True).shut_out == []
+    assert auth.user_of_api_token(office.database, token)
+
+
 @ON_ONE_DATABASE
 def test_a_database_that_is_ruined_is_set_aside_and_restored(office, saved):
     office.database.close()
@@ -132,7 +181,7 @@ def test_keys_stay_private_whatever_the_umask(office, tmp_path):
     with tarfile.open(path) as tar:
         assert {member.mode for member in tar} == {0o600}
     assert {stat.S_IMODE(each.stat().st_mode) for each in (path, tmp_path / "new" / "hub.key")} == {0o600}
-    for name in ("hub.sqlite", "photos", "engines"):
+    for name in ("hub.sqlite", "photos", "engines", "pictures", "samples", "live"):
         assert (tmp_path / "new" / name).stat().st_mode & 0o077 == 0
 
 
