@@ -14,7 +14,7 @@ from hub.store.database import Database
 from hub.store.photos import Photos
 from protocol.errors import InputError
 from protocol.keys import KeyPair
-from protocol.recipe import Recipe, Sensitivity
+from protocol.recipe import Recipe, Sensitivity, StopRules
 from protocol.roll.profile import Profile
 from protocol.roll.summary import RollSummary
 from protocol.signing import Signer
@@ -84,6 +84,7 @@ class Office:
         engine_id: str,
         sensitivity: Sensitivity | None = None,
         profile: Profile | None = None,
+        stops: StopRules | None = None,
     ) -> Recipe:
         with self.database.writing() as session:
             return recipes.set_recipe(
@@ -94,6 +95,7 @@ class Office:
                 engine_id,
                 sensitivity or Sensitivity(),
                 profile or Profile(),
+                stops,
             )
 
     def roll_summaries(self, most: int = 100) -> list[RollSummary]:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 
 import msgspec
+from msgspec.structs import replace
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -14,7 +15,7 @@ from hub.names import checked_name
 from hub.store.tables.articles import ArticleRow
 from hub.store.tables.lines import LineRow, RecipeRow
 from protocol.errors import InputError
-from protocol.recipe import Recipe, Sensitivity
+from protocol.recipe import Recipe, Sensitivity, StopRules
 from protocol.roll.profile import Profile
 
 
@@ -26,11 +27,15 @@ def set_recipe(
     engine_id: str,
     sensitivity: Sensitivity,
     profile: Profile,
+    stops: StopRules | None = None,
 ) -> Recipe:
     """For one line. Other lines keep theirs, and it is the article's once no line runs that otherwise."""
     line = line_named(session, line_name)
     known = find_article(session, name := checked_name(article, "an article"))
-    row = _version_with(session, known.name if known else name, engine_id, sensitivity, profile)
+    stops = stops or (known.current.recipe.stops if known else StopRules())
+    row = _version_with(
+        session, Recipe(known.name if known else name, 0, engine_id, sensitivity, profile, stops)
+    )
     if line.wanted is not row:
         line.wanted = row
         record_change(
@@ -50,12 +55,14 @@ def change_recipe(
     engine_id: str,
     sensitivity: Sensitivity,
     profile: Profile,
+    stops: StopRules | None = None,
 ) -> Recipe:
     """For the article, and for the next roll of every line that runs it."""
     was = article.current.recipe
-    if (was.engine_id, was.sensitivity, was.profile) == (engine_id, sensitivity, profile):
+    wanted = Recipe(article.name, was.version, engine_id, sensitivity, profile, stops or was.stops)
+    if wanted == was:
         return was
-    article.current = row = _version_with(session, article.name, engine_id, sensitivity, profile)
+    article.current = row = _version_with(session, wanted)
     for line in lines_running(session, article):
         line.wanted = row
     record_change(session, who, "changed the recipe of", f"article {article.name}", _in_brief(row))
@@ -67,7 +74,7 @@ def with_engine(session: Session, row: RecipeRow, engine_id: str) -> RecipeRow:
     was = row.recipe
     if was.engine_id == engine_id:
         return row
-    return _version_with(session, was.article, engine_id, was.sensitivity, was.profile)
+    return _version_with(session, replace(was, engine_id=engine_id))
 
 
 def lines_running(session: Session, article: ArticleRow) -> Sequence[LineRow]:
@@ -77,15 +84,14 @@ def lines_running(session: Session, article: ArticleRow) -> Sequence[LineRow]:
     ).all()
 
 
-def _version_with(
-    session: Session, article: str, engine_id: str, sensitivity: Sensitivity, profile: Profile
-) -> RecipeRow:
+def _version_with(session: Session, wanted: Recipe) -> RecipeRow:
     """Settings that differ from the article's latest become its next version."""
+    article = wanted.article
     versions = select(RecipeRow).filter_by(article=article).order_by(RecipeRow.version.desc())
     row = session.scalar(versions.limit(1))
     latest = row.version if row else 0
-    if row is None or row.recipe != Recipe(article, latest, engine_id, sensitivity, profile):
-        recipe = _as_a_node_reads_it(Recipe(article, latest + 1, engine_id, sensitivity, profile))
+    if row is None or row.recipe != replace(wanted, version=latest):
+        recipe = _as_a_node_reads_it(replace(wanted, version=latest + 1))
         session.add(
             row := RecipeRow(article=article, version=recipe.version, recipe=recipe, created_at=time.time())
         )

@@ -1,7 +1,10 @@
 """What an operator asks of a line's node: to start a roll, to end one, or both at one mark."""
 
-from msgspec import Struct
+from typing import Annotated
 
+from msgspec import Meta, Struct
+
+from protocol.limits import LONGEST_TEXT
 from protocol.recipe import Dye, Recipe
 from protocol.records import Ticket
 
@@ -34,3 +37,16 @@ class Receipt(Struct, frozen=True):
 
     command_id: str
     refusal: str | None = None
+
+
+class Stop(Struct, frozen=True):
+    """A stop that is latched. Whoever clears it names it by its id."""
+
+    id: Annotated[str, Meta(max_length=64)]
+    reason: Annotated[str, Meta(max_length=LONGEST_TEXT)]
+    # False in a dry run, and where no stop signal is wired.
+    is_real: bool
+
+    @property
+    def alarm(self) -> str:
+        return f"{'stopped' if self.is_real else 'would have stopped'} the line for {self.reason}"

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from msgspec import Meta, Raw, Struct
 
-from protocol.commands import Command, Receipt
+from protocol.commands import Command, Receipt, Stop
 from protocol.limits import (
     MOST_BATCH_ENTRIES,
     MOST_PHOTO_BYTES,
@@ -113,6 +113,7 @@ class Status(Struct, frozen=True, tag="status"):
     calibrated: Calibrated | None = None
     # Of the recipe that is loaded and proven for the next roll.
     ready_engine_id: Annotated[str, Meta(max_length=64)] | None = None
+    stop: Stop | None = None
 
 
 class Picture(Struct, frozen=True, tag="picture"):
@@ -147,6 +148,8 @@ class Wanted(Struct, frozen=True, tag="wanted"):
     watched: bool = False
     sample: Sample | None = None
     post: Post = Post()
+    # The id of a stop that an operator has just cleared, and who did.
+    clears_stop: tuple[str, str] | None = None
 
 
 class Enquiry(Struct, frozen=True, tag="enquiry"):

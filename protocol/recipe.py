@@ -23,12 +23,24 @@ class Dye(Struct, frozen=True):
     grain: Annotated[float, Meta(ge=0, le=10)]
 
 
+class StopRules(Struct, frozen=True):
+    """What stops the line. With none set, nothing does."""
+
+    any_flaw: bool = False
+    classes: Annotated[tuple[Annotated[str, Meta(max_length=100)], ...], Meta(max_length=64)] = ()
+    # One flaw that goes on for this far along the roll.
+    running_m: Annotated[float, Meta(ge=0.05, le=1_000)] | None = None
+    # This many flaws at one pitch, or in one lane. Fewer than five cannot be told from chance.
+    repeats: Annotated[int, Meta(ge=5, le=100)] | None = None
+
+
 class Recipe(Struct, frozen=True):
     article: str
     version: int
     engine_id: str
     sensitivity: Sensitivity = Sensitivity()
     profile: Profile = Profile()
+    stops: StopRules = StopRules()
 
 
 # Stands in the records of cloth that ran with none.

@@ -1,0 +1,146 @@
+"""From verdicts to the machine. The recording thread only hands each one over."""
+
+import math
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from threading import Event
+
+from node.signals.buses import open_bus
+from node.signals.latch import Latch
+from node.signals.marking import Marking
+from node.signals.rules import StopJudge, flaws_in
+from node.signals.settings import Heartbeat, Lamp, SignalSettings
+from node.signals.wiring import MARKING_TICK_S, TICK_S, Input, Output, Press, Wiring
+from node.threads import Service
+from protocol.recipe import StopRules
+from protocol.records import RollStarted, Segment
+
+LOOK_EVERY_S = 0.1
+
+
+@dataclass(frozen=True)
+class Line:
+    """What the signals need of the rest of the node."""
+
+    odometer_um: Callable[[], int]
+    # No camera's latest frame was uninspected.
+    is_inspecting: Callable[[], bool]
+    # How long the slowest step of inspection has been on one frame.
+    held_up_s: Callable[[], float]
+    start_next_roll: Callable[[], None]
+    note_running: Callable[[bool | None], None]
+
+
+class Signals:
+    """A service, which applies the stop rules. Run all of `services`."""
+
+    def __init__(self, settings: SignalSettings, state: Path, line: Line) -> None:
+        self._settings = settings
+        self._line = line
+        self._verdicts = SimpleQueue[tuple[Segment, RollStarted] | None]()
+        self._stopping = Event()
+        self._flaw_at_s = self._inspected_at_s = -math.inf
+        self.latch = Latch(state, is_real=bool(settings.stop) and not settings.dry_run, changed=self._wake)
+        self._markings = {marker: Marking(marker, line.odometer_um) for marker in settings.markers}
+        self._wirings = self._wire()
+
+    @property
+    def services(self) -> list[Service]:
+        # Stopped last to first, so the last verdict still reaches the machine.
+        return [*self._wirings, self]
+
+    @property
+    def alarms(self) -> list[str]:
+        stop = self.latch.held
+        alarms = [stop.alarm] if stop else []
+        alarms += [alarm for wiring in self._wirings for alarm in wiring.alarms]
+        return alarms + [alarm for marking in self._markings.values() if (alarm := marking.alarm)]
+
+    @property
+    def is_healthy(self) -> bool:
+        patience_s = self._settings.patience_s
+        return time.monotonic() - self._inspected_at_s < patience_s and self._line.held_up_s() < patience_s
+
+    def note(self, stretch: Segment, roll: RollStarted | None) -> None:
+        """Takes one frame's verdict, and never blocks."""
+        if flaws := flaws_in(stretch, roll):
+            self._flaw_at_s = time.monotonic()
+        for marking in self._markings.values():
+            marking.note(stretch, flaws, roll.cameras if roll else ())
+        if stretch.sightings and roll and roll.recipe.stops != StopRules():
+            self._verdicts.put((stretch, roll))
+
+    def run(self) -> None:
+        judge: StopJudge | None = None
+        while not (self._stopping.is_set() and self._verdicts.empty()):
+            if self._line.is_inspecting():
+                self._inspected_at_s = time.monotonic()
+            self.latch.save()
+            with suppress(Empty):
+                if verdict := self._verdicts.get(timeout=LOOK_EVERY_S):
+                    stretch, roll = verdict
+                    if judge is None or judge.roll.roll_id != roll.roll_id:
+                        judge = StopJudge(roll)
+                    for reason in judge.reasons_in(stretch):
+                        self.latch.trip(reason)
+            if judge and self._verdicts.empty() and (repeat := judge.repeat()):
+                self.latch.trip(repeat)
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._verdicts.put(None)
+
+    def _wake(self) -> None:
+        for wiring in self._wirings:
+            wiring.wake()
+
+    def _is_lit(self, lamp: Lamp) -> bool:
+        return (
+            ("stop" in lamp.when and self.latch.held is not None)
+            or ("flaw" in lamp.when and time.monotonic() - self._flaw_at_s < lamp.flaw_s)
+            or ("fault" in lamp.when and not self.is_healthy)
+        )
+
+    def _is_beating(self, heartbeat: Heartbeat) -> bool:
+        return self.is_healthy and time.monotonic() // heartbeat.toggle_s % 2 == 0
+
+    def _clear_stop(self) -> None:
+        if stop := self.latch.held:
+            self.latch.clear(stop.id, "the machine's signal")
+
+    def _outputs(self) -> list[Output]:
+        stop, heartbeat, outputs = self._settings.stop, self._settings.heartbeat, []
+        if stop:
+            outputs.append(Output("stop", stop, lambda: self.latch.held is not None, parting=None))
+        for marker, marking in self._markings.items():
+            outputs.append(Output("marker", marker, marking.is_on, marker.gate and marker.takes_uninspected))
+        for lamp in self._settings.lamps:
+            outputs.append(Output("lamp", lamp, partial(self._is_lit, lamp), "fault" in lamp.when))
+        if heartbeat:
+            outputs.append(Output("heartbeat", heartbeat, partial(self._is_beating, heartbeat)))
+        return outputs
+
+    def _inputs(self) -> list[Input]:
+        settings, line = self._settings, self._line
+        offered = (
+            ("next_roll", settings.next_roll, Press(line.start_next_roll)),
+            ("clear_stop", settings.clear_stop, Press(self._clear_stop)),
+            ("running", settings.running, line.note_running),
+        )
+        return [Input(name, point, heard) for name, point, heard in offered if point]
+
+    def _wire(self) -> list[Wiring]:
+        """The PLC and the GPIO lines get a thread each, so that one which is away cannot delay the other."""
+        settings, outputs, inputs, wirings = self._settings, self._outputs(), self._inputs(), []
+        for on_gpio in (False, True):
+            own_outputs = [each for each in outputs if (each.point.gpio is not None) == on_gpio]
+            own_inputs = [each for each in inputs if (each.point.gpio is not None) == on_gpio]
+            if own_outputs or own_inputs:
+                tick_s = MARKING_TICK_S if settings.markers else TICK_S
+                wirings.append(Wiring(open_bus(settings, on_gpio), own_outputs, own_inputs, tick_s))
+        return wirings
