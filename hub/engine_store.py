@@ -10,8 +10,9 @@ from engines.bundle import Engine
 from hub.changes import Who, record_change
 from hub.names import LONGEST_NAME, checked_name
 from hub.office import Office
-from hub.store.files import draft_in, need_room
+from hub.store.files import need_room
 from hub.store.tables.files import EngineRow
+from protocol.drafts import draft_in
 from protocol.errors import InputError
 from protocol.transfers import LARGEST_ENGINE_BYTES
 

@@ -73,7 +73,8 @@ class Plc:
         device = SimDevice(UNIT, (bits(), bits(), registers(), registers()))
         self._server = ModbusTcpServer(device, address=("127.0.0.1", self.port), trace_pdu=self._note)
         await self._server.serve_forever(background=True)
-        assert isinstance(listener := self._server.transport, asyncio.Server)
+        listener = self._server.transport
+        assert isinstance(listener, asyncio.Server)
         self.port = listener.sockets[0].getsockname()[1]
 
     def _note(self, is_sending: bool, pdu: ModbusPdu) -> ModbusPdu:

@@ -11,7 +11,8 @@ import msgspec
 from hub.backup import archive, rows
 from hub.settings import HubSettings
 from hub.store.database import Database, revision_of
-from hub.store.files import draft_in, need_room
+from hub.store.files import need_room
+from protocol.drafts import draft_in
 from protocol.errors import InputError
 
 KEYS = ("hub.key", "console.pem")

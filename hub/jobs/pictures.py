@@ -11,8 +11,9 @@ from sqlalchemy.orm import Session
 from engines.vision.images import decode_image
 from hub.jobs.words import Picture
 from hub.office import Office
-from hub.store.files import draft_in, need_room
+from hub.store.files import need_room
 from hub.store.tables.jobs import PictureRow, RollPartRow
+from protocol.drafts import draft_in
 from protocol.errors import InputError
 
 LARGEST_PICTURE_BYTES = 50_000_000

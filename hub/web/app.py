@@ -8,9 +8,9 @@ from fastapi.staticfiles import StaticFiles
 
 from hub.discovery import modules_of
 from hub.office import Office
-from hub.throttle import Throttle
 from hub.web.errors import explain_errors
 from hub.web.guard import Guard
+from protocol.throttle import Throttle
 
 
 def all_routers() -> list[APIRouter]:

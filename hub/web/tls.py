@@ -1,106 +1,21 @@
-"""The console's certificate: the mill's own, or one that the hub makes."""
+"""Which certificate the console uses, if any."""
 
-import ipaddress
-import logging
-import socket
-import ssl
-from contextlib import suppress
-from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
-
 from hub.settings import HubSettings
-from hub.store.files import draft_in
+from protocol.certificates import self_made, server_context
 from protocol.errors import InputError
-
-log = logging.getLogger(__name__)
-
-# Apple's devices refuse one that lasts over 825 days.
-LASTS = timedelta(days=820)
-RENEW_WITHIN = timedelta(days=90)
 
 
 def tls_files(settings: HubSettings, is_loopback: bool) -> tuple[Path, Path] | None:
     """The certificate and its key, or None where plain HTTP is safe."""
     if certificate := settings.console_certificate:
         key = settings.console_key or certificate
-        _check(certificate, key)
+        server_context(certificate, key)
         return certificate, key
     if settings.console_key:
         raise InputError("console_key is set, but console_certificate is not.")
     if is_loopback:
         return None
-    path = _self_made(settings)
+    path = self_made(settings.folder / "console.pem", (settings.console_host, *settings.console_names), "hub")
     return path, path
-
-
-def _check(certificate: Path, key: Path) -> None:
-    files = f"{certificate} and {key}" if key != certificate else str(certificate)
-    try:
-        # With no password given, OpenSSL would wait for one at the terminal.
-        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(certificate, key, password="")
-    except ssl.SSLError as error:
-        raise InputError(
-            f"Cannot use {files}: a certificate and its own key are needed, in PEM, with no passphrase."
-        ) from error
-    except OSError as error:
-        raise InputError(f"Cannot read {files}: {error.strerror}.") from error
-
-
-def _self_made(settings: HubSettings) -> Path:
-    """It stays the same from start to start, so that each browser has to accept it only once."""
-    path = settings.folder / "console.pem"
-    names = (socket.gethostname(), "localhost", "127.0.0.1", settings.console_host, *settings.console_names)
-    wanted = x509.SubjectAlternativeName(map(_general_name, dict.fromkeys(names)))
-    if not _still_serves(path, wanted):
-        with draft_in(settings.folder) as draft:
-            draft.file.write(_new_certificate_and_key(wanted))
-            draft.keep_as(path)
-    fingerprint = x509.load_pem_x509_certificate(path.read_bytes()).fingerprint(hashes.SHA256())
-    log.info("The console's certificate is self-made. Its SHA-256 is %s", fingerprint.hex(":").upper())
-    return path
-
-
-def _general_name(name: str) -> x509.GeneralName:
-    with suppress(ValueError):
-        return x509.IPAddress(ipaddress.ip_address(name))
-    try:
-        return x509.DNSName(name.encode("idna").decode())
-    except UnicodeError as error:
-        raise InputError(f"{name!r} in console_names is neither a host name nor an address.") from error
-
-
-def _still_serves(path: Path, wanted: x509.SubjectAlternativeName) -> bool:
-    try:
-        certificate = x509.load_pem_x509_certificate(path.read_bytes())
-    except (FileNotFoundError, ValueError):
-        return False
-    named = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
-    # Only the end is checked: a hub that boots in 1970 must not throw a good certificate away.
-    return (
-        set(wanted) <= set(named)
-        and datetime.now(timezone.utc) + RENEW_WITHIN < certificate.not_valid_after_utc
-    )
-
-
-def _new_certificate_and_key(names: x509.SubjectAlternativeName) -> bytes:
-    key = ec.generate_private_key(ec.SECP256R1())
-    subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "rollsight hub")])
-    begins = datetime.now(timezone.utc) - timedelta(days=1)
-    certificate = (
-        x509.CertificateBuilder(
-            subject, subject, key.public_key(), x509.random_serial_number(), begins, begins + LASTS
-        )
-        .add_extension(names, critical=False)
-        .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
-        .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
-        .sign(key, hashes.SHA256())
-    )
-    pem = serialization.Encoding.PEM
-    return certificate.public_bytes(pem) + key.private_bytes(
-        pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-    )

@@ -62,7 +62,8 @@ class StopJudge:
             if self._rules.running_m and run_um >= self._rules.running_m * UM_PER_M:
                 where = self._where(trail.runs_from_um, stretch.epoch)
                 trail.runs_from_um += run_um
-                yield f"{sighting.flaw_class} running for {self.roll.recipe.profile.scale.along(run_um)} {where}"
+                length = self.roll.recipe.profile.scale.along(run_um)
+                yield f"{sighting.flaw_class} running for {length} {where}"
 
     def repeat(self) -> str | None:
         """This takes milliseconds, so ask when no frame is waiting."""

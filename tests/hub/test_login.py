@@ -4,8 +4,9 @@ import pytest
 
 from hub import throttle
 from hub.auth import LOGIN_LASTS_S
-from hub.throttle import LONGEST_WAIT_S, Throttle, from_an_address
+from hub.throttle import from_an_address
 from hub.web.guard import COOKIE
+from protocol.throttle import LONGEST_WAIT_S, Throttle
 from tests.hub.browsing import plain_client
 from tests.hub.playing import PASSWORD
 

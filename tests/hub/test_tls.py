@@ -52,7 +52,7 @@ def test_a_self_made_certificate_is_private_and_changes_only_for_a_new_name_or_o
     assert self_made(tmp_path).read_bytes() == first
     named = self_made(tmp_path, console_names=("qualität.mill.example", "192.0.2.7")).read_bytes()
     assert named != first
-    monkeypatch.setattr("hub.web.tls.RENEW_WITHIN", timedelta(days=900))
+    monkeypatch.setattr("protocol.certificates.RENEW_WITHIN", timedelta(days=900))
     assert self_made(tmp_path).read_bytes() != named
 
 

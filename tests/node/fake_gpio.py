@@ -20,7 +20,7 @@ class FakeChip:
         (folder / "gpiochip").touch()
         self.path = str(folder / "gpiochip")
         self.levels, self.driven = {}, []
-        # By the inode of the pipe that stands for each request: its line, its flags, and the pipe's other end.
+        # A pipe stands for each request. By its inode: the line, the flags, and the pipe's other end.
         self._requests = {}
         monkeypatch.setattr("periphery.gpio.CdevGPIO", Cdev2GPIO)
         monkeypatch.setattr(fcntl, "ioctl", self._ioctl)
