@@ -16,7 +16,7 @@ from protocol.limits import (
     SEQUENCE_BITS,
 )
 from protocol.recipe import Dye, Recipe
-from protocol.transfers import Fetch, FramePiece, Sample
+from protocol.transfers import EnginePiece, Fetch, FramePiece, PieceTaken, Sample
 
 # Random, and made by the node.
 Id = Annotated[str, Meta(pattern=r"^[\w-]{0,64}\Z")]
@@ -163,4 +163,4 @@ class Enrolled(Struct, frozen=True, tag="enrolled"):
 
 
 ToHub = Hello | Batch | Photo | Status | Enquiry | Picture | Fetch | FramePiece
-FromHub = Holdings | Committed | Deferred | Wanted | Enrolled
+FromHub = Holdings | Committed | Deferred | Wanted | Enrolled | EnginePiece | PieceTaken

@@ -8,6 +8,7 @@ _ADVICE = {
     "never been heard": marked("The line is silent. Check its computer and its network cable."),
     "no roll was started": marked("Cloth is running with no roll. Start a roll."),
     "no recipe": marked("The line has no article to inspect by. Start a roll."),
+    "waiting for a recipe": marked("The line has no article to inspect by. Start a roll."),
     "No recipe": marked("The line has no article to inspect by. Start a roll."),
     "dark picture": marked("The picture is dark. Check the lamps."),
     "glare": marked("The picture glares. Check the lamps."),

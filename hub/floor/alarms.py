@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from hub.changes import Who, record_change
@@ -45,7 +45,6 @@ def acknowledge(session: Session, who: Who, alarm: AlarmRow) -> None:
     """The first to do so stays on record."""
     if alarm.acknowledged_at is None:
         alarm.acknowledged_at, alarm.acknowledged_by = time.time(), str(who)
-        alarm.is_shown = alarm.cleared_at is None
         line = session.get_one(LineRow, alarm.line_id)
         record_change(session, who, "acknowledged an alarm of", f"line {line.name}", alarm.text)
 
@@ -63,25 +62,32 @@ class AlarmWatch:
         now_s = time.monotonic()
         with self._database.reading() as session:
             states = line_states(session)
-            up = {key for key, alarm in _shown_by_key(session).items() if alarm.cleared_at is None}
+            shown = _shown_by_key(session)
         present = {(state.line.id, _kind_of(text)): text for state in states for text in state.problems}
         excused = {
             each.line.id for each in states if each.condition == "silent" and now_s < self._hearing_from_s
         }
         self._since_s = {key: self._since_s.get(key, now_s) for key in present if key[0] not in excused}
         lasting = {key for key, since_s in self._since_s.items() if now_s - since_s >= self._raised_after_s}
-        raised, cleared = lasting - up, {key for key in up - present.keys() if key[0] not in excused}
-        if raised or cleared:
+        up = {key for key, alarm in shown.items() if alarm.cleared_at is None}
+        raised, back = lasting - shown.keys(), (shown.keys() - up) & self._since_s.keys()
+        cleared = {key for key in up - present.keys() if key[0] not in excused}
+        done = {key for key in shown.keys() - up - back if shown[key].acknowledged_at}
+        if raised or back or cleared or done:
             with self._database.writing() as session:
-                shown = _shown_by_key(session)
-                for key in raised:
-                    alarm = shown.get(key) or AlarmRow(
-                        line_id=key[0], text=present[key], raised_at=time.time()
+                session.add_all(
+                    AlarmRow(line_id=key[0], text=present[key], raised_at=time.time()) for key in raised
+                )
+                for keys, change in (
+                    (back, {"cleared_at": None}),
+                    (cleared, {"cleared_at": time.time()}),
+                    (done, {"is_shown": False}),
+                ):
+                    session.execute(
+                        update(AlarmRow)
+                        .where(AlarmRow.id.in_([shown[key].id for key in keys]))
+                        .values(change)
                     )
-                    alarm.cleared_at = None
-                    session.add(alarm)
-                for key in cleared:
-                    shown[key].cleared_at, shown[key].is_shown = time.time(), not shown[key].acknowledged_at
 
 
 def _shown_by_key(session: Session) -> dict[tuple[int, str], AlarmRow]:

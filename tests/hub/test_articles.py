@@ -5,17 +5,20 @@ import math
 
 import pytest
 from openpyxl import Workbook
+from sqlalchemy import update
 
 from engines.vision.cascade import FirstStage
 from hub.articles.importing import parse_articles
+from hub.articles.lessons import advance_lessons
 from hub.engine_store import add_engine
+from hub.store.tables.jobs import JobRow
 from protocol.errors import InputError
 from protocol.geometry import PixelBox, WebBox
 from protocol.keys import KeyPair
 from protocol.messages import Status
 from protocol.recipe import Sensitivity
 from protocol.records import RollEnded, RollStarted, Segment, Sighting
-from tests.hub.playing import report
+from tests.hub.playing import a_photo, report
 
 CLEAN = "article,colourway,description,false_alarms_per_100_m2\n007,Navy,Köper,0.5\n007,Sky,,\nDrill,,,\n"
 
@@ -119,9 +122,33 @@ def test_a_sensitivity_is_tried_on_the_last_roll(office, client, quick_engine):
     cloth = Segment("top", 1, 0, 10**7, None, 0, 10**6, 120.0, recipe.engine_id, sightings)
     report(office, RollStarted("id", "R-1", 1, 0, ("top",), recipe), cloth, RollEnded("id", 1, 10**7))
     weak = client.get("/api/rolls/1/flaws").json()["items"][0]["id"]
-    assert client.post("/api/rolls/1/reviews", json={"action": "confirm", "flaw_ids": [weak]}).is_success
+    assert client.post("/api/rolls/1/reviews", json={"action": "confirm", "flaws": [weak]}).is_success
     assert tried(1) == (2, 0, 0, False)
     assert tried(math.exp(-0.9)) == (2, 0, 0, False)
     assert tried(math.exp(-1.1)) == (1, 0, 1, False)
     assert tried(math.exp(2)) == (3, 1, 0, True)
     assert tried(1, smallest_mm=5) == (1, 0, 0, False)
+
+
+def test_a_lesson_from_images_changes_the_recipe_only_if_its_job_is_done(office, client):
+    def learn(content):
+        files = [("files", ("good cloth.jpg", content))]
+        return client.post("/api/articles/1/lessons/from-images", files=files, data={"mm_per_px": 0.5}).json()
+
+    def end_job(job_id, **outcome):
+        with office.database.writing() as session:
+            session.execute(update(JobRow).filter_by(id=job_id).values(outcome))
+        advance_lessons(office)
+        return client.get("/api/articles/1").json()["recipe"]["engine_id"]
+
+    photo = a_photo(side=256)[1]
+    client.post("/articles", data={"name": "Poplin"})
+    assert "good cloth.jpg" in learn(b"junk")["error"]
+    assert learn(photo)["state"] == "learning"
+    assert "being learned already" in learn(photo)["error"]
+    assert client.post("/api/lessons/1/cancel").status_code == 204
+    learn(photo)
+    assert end_job(2, state="failed", cause="It is a print.") is None
+    assert "It is a print." in client.get("/articles/1").text
+    learn(photo)
+    assert end_job(3, state="done", engine_id="e" * 64) == "e" * 64

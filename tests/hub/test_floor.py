@@ -140,6 +140,7 @@ def test_an_alarm_stays_until_it_has_cleared_and_been_acknowledged(office, clien
     assert "Earlier, at" not in client.get("/").text
     with office.database.reading() as session:
         assert session.scalar(select(ChangeRow.who).filter_by(detail="loom-pc: it is at 81 C")) == "ada"
+    report()
     report("it is at 90 C")
     assert len(client.get("/api/alarms?line_id=1").json()["items"]) == 2
 

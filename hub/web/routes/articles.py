@@ -68,7 +68,7 @@ class Article(BaseModel):
         own = select(ColourwayRow.article_id, func.count()).where(
             ColourwayRow.article_id.in_([row.id for row in rows])
         )
-        counts = dict(session.execute(own.group_by(ColourwayRow.article_id)).tuples().all())
+        counts = dict(session.execute(own.group_by(ColourwayRow.article_id)).all())
         return [
             cls(
                 id=row.id,
