@@ -82,7 +82,7 @@ class Pipeline:
         self._stopping = stopping
         self._watches = watches
         self._heeded = _Heeded(stopping, watches.capture)
-        self._drained_by_s = math.inf
+        self._drained_by_s = self._recording_since_s = math.inf
         cores = usable_cores()
         # A frame's crops can outweigh it. Files gain nothing by queueing, so few are let in unscreened.
         self._least_reserved_bytes = 0 if source.live else backlog_bytes // (4 * cores)
@@ -95,6 +95,15 @@ class Pipeline:
         # One for each camera. Articles are learned from the first.
         self.taps = [Tap() for _ in recorder.tracks]
         self.tap = self.taps[0]
+
+    @property
+    def held_up_s(self) -> float:
+        """How long inspection has been on one step, such as waiting for a frame's result."""
+        return max(
+            time.monotonic() - self._recording_since_s,
+            self._watches.capture.quiet_s,
+            self._watches.recording.quiet_s,
+        )
 
     @property
     def backlog_share(self) -> float:
@@ -111,7 +120,9 @@ class Pipeline:
                 with self._watches.recording:
                     with suppress(_OutOfTimeError):
                         while step := self._next_step():
+                            self._recording_since_s = time.monotonic()
                             step()
+                            self._recording_since_s = math.inf
                     self._recorder.flush()
                 capture.result()
             except BaseException:

@@ -26,6 +26,7 @@ from node.settings import NodeSettings, Peer, WorkerSettings
 from node.sources.camera import Resumed, keeps_count, mounted, odometer_for, open_cameras, source_id
 from node.sources.live import LiveSource
 from node.speed import Speedometer
+from node.station import Station
 from node.stored_frames import FrameKeeper
 from node.threads import Service, in_background
 from node.uplink import Uplink
@@ -97,6 +98,9 @@ class Node:
             self.recorder.listeners.append(
                 lambda verdict: self.odometer.note(time.monotonic(), verdict.stretch.to_um)
             )
+        self._station = Station(settings, self._pipeline, self._desk, self.odometer, lambda: self.trouble)
+        self.recorder.listeners.append(self._station.hear)
+        self._at_the_machine += self._station.services
         self._uplink = Uplink(to_hub, self._outbox, self._status, self._want, Viewfinder(tap).picture)
         read = partial(self._metrics.readings, self._pipeline, self._dispatcher, self._outbox, premises.heat)
         resources.enter_context(serving_metrics("node", settings, settings.state, read))
@@ -138,6 +142,7 @@ class Node:
         self._metrics.post.set(wanted.post)
         self._recipes.want(wanted)
         self._sampler.wanted = wanted.sample
+        self._station.want(wanted)
         for command in wanted.commands:
             self._desk.take(command)
 
@@ -170,7 +175,11 @@ class Node:
         """The uplink asks every second, connected or not, which shows that it is not stuck."""
         premises = self._premises
         premises.watches.uplink.beat()
-        alarms = (premises.heat.alarm, *(courier.trouble for courier in self._couriers))
+        alarms = (
+            *self._station.alarms,
+            premises.heat.alarm,
+            *(courier.trouble for courier in self._couriers),
+        )
         return Status(
             self._source.simulated,
             self._speedometer.m_per_min(self.recorder.seen_um),
@@ -181,6 +190,7 @@ class Node:
             self._desk.receipts,
             self._dyeing.latest,
             self._recipes.ready_engine_id,
+            stop=self._station.stop,
         )
 
 

@@ -10,6 +10,7 @@ from msgspec import Meta
 from engines.runtimes.choice import DeviceKind, open_device
 from engines.runtimes.device import Device
 from node.line.position import Led, OwnMotion, Position
+from node.signals.settings import PageSettings, ScannerSettings, SignalSettings
 from node.sources.cameras.settings import LiveCamera
 from node.sources.simulated import Simulation
 from protocol.config import Settings
@@ -103,6 +104,9 @@ class NodeSettings(MachineSettings, frozen=True, kw_only=True):
     lead: Leading | None = None
     tape: Taping | None = None
     seam_starts_roll: bool = False
+    signals: SignalSettings = SignalSettings()
+    scanner: ScannerSettings | None = None
+    page: PageSettings | None = None
     # With none, or none that answers, the node runs stage 2 itself.
     workers: Annotated[tuple[Peer, ...], Meta(max_length=32)] = ()
     outbox_quota_mb: Annotated[int, Meta(ge=1)] = 1_000
@@ -126,6 +130,8 @@ class NodeSettings(MachineSettings, frozen=True, kw_only=True):
             raise ValueError("Files and simulated lines bring their own positions, and have one camera")
         if isinstance(self.position, Led) and (self.lead or self.seam_starts_roll):
             raise ValueError("A node that follows the lead neither leads nor starts rolls")
+        if isinstance(self.position, Led) and (self.scanner or self.page or self.signals != SignalSettings()):
+            raise ValueError("Signals, the scanner and the page belong on the line's lead node")
 
 
 class WorkerSettings(MachineSettings, frozen=True, kw_only=True):

@@ -37,6 +37,11 @@ class Watch:
     def rest(self) -> None:
         self._beats_s.pop(get_ident(), None)
 
+    @property
+    def quiet_s(self) -> float:
+        """The longest that any thread has now gone without a beat."""
+        return self._now_s - min(self._beats_s.copy().values(), default=self._now_s)
+
     def __enter__(self) -> None:
         self.beat()
 

@@ -5,12 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from protocol.geometry import UM_PER_M
-from protocol.records import RollStarted, Segment, Sighting
+from protocol.records import SEAM, RollStarted, Segment, Sighting
 from protocol.roll.joining import Defect, same_flaw
 from protocol.roll.repeats import find_repeats
 
-# Sewn by the mill, so it is no flaw unless a rule names it.
-SEAM = "seam"
 # These bound the work for a frame, however many flaws there are.
 MOST_FOLLOWED = 64
 LAST_SIGHTINGS = 8
@@ -18,7 +16,7 @@ LAST_FLAWS = 200
 
 
 def flaws_in(stretch: Segment, roll: RollStarted | None) -> list[Sighting]:
-    """Those that the buyer counts."""
+    """Those that the buyer counts. A seam is no flaw."""
     ignored = {SEAM, *(name.casefold() for name in roll.recipe.profile.ignored_classes)} if roll else {SEAM}
     return [each for each in stretch.sightings if each.counts and each.flaw_class.casefold() not in ignored]
 

@@ -100,7 +100,7 @@ def test_guessing_from_one_address_leaves_other_users_alone():
 
 
 def test_right_passwords_are_never_throttled_and_the_counts_stay_bounded(monkeypatch):
-    monkeypatch.setattr("hub.throttle.MOST_COUNTS", 100)
+    monkeypatch.setattr("protocol.throttle.MOST_COUNTS", 100)
     counts = Throttle(lambda: 0)
     for _ in range(2 * throttle.FREE_TRIES_AT_A_NAME):
         assert counts.attempt(from_an_address("ada", "here")) == 0

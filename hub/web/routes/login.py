@@ -15,6 +15,7 @@ from hub.store.tables.accounts import UserRow
 from hub.web.access import PUBLIC, Viewer
 from hub.web.guard import COOKIE
 from hub.web.pages import Reading, TheOffice, page
+from protocol.throttle import Counted, Throttle
 
 log = logging.getLogger(__name__)
 
@@ -74,9 +75,9 @@ def log_out(request: Request, _: Viewer, office: TheOffice) -> Response:
     return response
 
 
-def check_password(request: Request, counted: throttle.Counted, user: UserRow | None, password: str) -> bool:
+def check_password(request: Request, counted: Counted, user: UserRow | None, password: str) -> bool:
     """Raises 429 without looking at the password if too many were wrong."""
-    the_throttle: throttle.Throttle = request.app.state.throttle
+    the_throttle: Throttle = request.app.state.throttle
     if wait_s := the_throttle.attempt(counted):
         wait = f"{wait_s} s" if wait_s < 120 else f"{math.ceil(wait_s / 60)} minutes"
         raise HTTPException(429, f"Too many wrong passwords. Try again in {wait}.")
