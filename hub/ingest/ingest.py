@@ -21,6 +21,7 @@ from hub.ingest.errands import engine_piece, frame_piece_taken
 from hub.ingest.turns import MESSAGE_COST, Turns
 from hub.lines import note_statuses
 from hub.office import Office
+from hub.store import set_aside
 from hub.store.photos import BadPhotoError
 from hub.store.records import Intake
 from hub.store.runs import holdings
@@ -74,11 +75,15 @@ class Ingest:
         self._pictures = Pictures(office.settings)
         # By line, the calibration that was last dealt with. A node repeats it in every status.
         self._calibrated: dict[int, Calibrated] = {}
+        # How far this start has got in reading them again. None once it is through.
+        self._set_aside_read: set_aside.Key | None = set_aside.BEFORE_ALL
         self._fault: str | None = None
         self._photo_fault: str | None = None
 
     def step(self, timeout_s: float) -> None:
         """Gathers messages, then commits and answers those whose turn it is."""
+        if self._set_aside_read:
+            self._read_set_aside(self._set_aside_read)
         self._gather(timeout_s)
         now_s = time.monotonic()
         room = MOST_PHOTOS_IN_HAND - len(self._photos_in_hand)
@@ -99,6 +104,17 @@ class Ingest:
     def close(self) -> None:
         self._photo_threads.shutdown(cancel_futures=True)
         self._listener.close()
+
+    def _read_set_aside(self, after: set_aside.Key) -> None:
+        try:
+            with self._office.database.reading() as session:
+                keys = set_aside.portion_after(session, after)
+            if keys:
+                with self._office.database.writing() as session:
+                    set_aside.read_again(session, keys)
+            self._set_aside_read = keys[-1] if keys else None
+        except OperationalError as error:
+            self._note_fault(error)
 
     def _gather(self, timeout_s: float) -> None:
         is_busy = self._live or self._backlog or self._photos or self._photos_in_hand

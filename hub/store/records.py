@@ -5,8 +5,9 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+from msgspec import Raw
 from msgspec.structs import replace
-from sqlalchemy import bindparam, func, insert, select
+from sqlalchemy import bindparam, delete, func, insert, select
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
@@ -16,7 +17,7 @@ from hub.store.runs import Runs
 from hub.store.tables.lines import NodeRow
 from hub.store.tables.records import OdometerRow, RecordRow, SetAsideRow
 from protocol.limits import EPOCH_BITS
-from protocol.messages import Batch, Entry, Photo
+from protocol.messages import Batch, Photo
 from protocol.records import Record, Segment
 
 log = logging.getLogger(__name__)
@@ -24,9 +25,9 @@ log = logging.getLogger(__name__)
 # An entry that claims to be older than this has a broken clock behind it, and is dated on arrival.
 OLDEST_ENTRY_S = 365 * 86_400
 
-_FIRST_EPOCHS = select(OdometerRow.line_id, OdometerRow.odometer, OdometerRow.first_epoch).where(
-    OdometerRow.odometer.in_(bindparam("odometers", expanding=True))
-)
+_FIRST_EPOCHS = select(
+    OdometerRow.line_id, OdometerRow.node_id, OdometerRow.odometer, OdometerRow.first_epoch
+).where(OdometerRow.odometer.in_(bindparam("odometers", expanding=True)))
 _COUNT_ODOMETERS = select(func.count()).where(OdometerRow.line_id == bindparam("line"))
 _ADD_ODOMETER = insert(OdometerRow)
 _ADD_RECORD = insert(RecordRow)
@@ -50,7 +51,9 @@ class Intake:
         self._runs = Runs(session, {message.stream for message in coming})
         odometers = {message.odometer for message in coming if isinstance(message, Batch)}
         known = session.connection().execute(_FIRST_EPOCHS, {"odometers": list(odometers)})
-        self._first_epochs = {(line_id, odometer): first_epoch for line_id, odometer, first_epoch in known}
+        self._first_epochs = {
+            (line_id, node_id, odometer): first for line_id, node_id, odometer, first in known
+        }
         self._rows: list[dict[str, object]] = []
         self._changed: list[marks.Reach] = []
 
@@ -72,19 +75,35 @@ class Intake:
                 "sequence": entry.sequence,
                 "written_at": written_at,
             }
-            first_epoch = self._first_epoch(node.line_id, batch.odometer)
+            first_epoch = self._first_epoch(node, batch.odometer)
             add = self._add_alone if self._one_by_one else self._add
             try:
                 add(node.line_id, row, _moved(checked_record(entry.record), first_epoch), written_at)
             except RefusedError as refusal:
                 refusals[entry.sequence] = str(refusal)
-                self._set_aside(row, entry, str(refusal))
+                aside = {"line_id": node.line_id, "first_epoch": first_epoch, "content": bytes(entry.record)}
+                self._session.execute(insert(SetAsideRow), {**row, **aside, "reason": str(refusal)})
                 if stand_in := stand_in_for(entry.record, f"the hub set its result aside: {refusal}"):
                     with suppress(RefusedError):
                         add(node.line_id, row, _moved(stand_in, first_epoch), written_at)
         if refusals:
             log.warning("Set aside %d records from %s: %s", len(refusals), node.name, min(refusals.values()))
         return refusals
+
+    def take_back(self, aside: SetAsideRow) -> bool:
+        """Stores it in place of its stand-in, if it can be used now."""
+        key = {"node_id": aside.node_id, "stream": aside.stream, "sequence": aside.sequence}
+        try:
+            record = _moved(checked_record(Raw(aside.content)), aside.first_epoch)
+            with self._session.begin_nested():
+                self._session.execute(delete(RecordRow).filter_by(**key))
+                self._add_alone(
+                    aside.line_id, {**key, "written_at": aside.written_at}, record, aside.written_at
+                )
+        except RefusedError:
+            return False
+        self._session.delete(aside)
+        return True
 
     def finish(self) -> None:
         self._flush()
@@ -120,17 +139,16 @@ class Intake:
         marks.touch_rolls(self._session, self._changed)
         self._rows, self._changed = [], []
 
-    def _set_aside(self, row: Mapping[str, object], entry: Entry, reason: str) -> None:
-        self._session.execute(insert(SetAsideRow), {**row, "reason": reason, "content": bytes(entry.record)})
-
-    def _first_epoch(self, line_id: int, odometer: str) -> int:
+    def _first_epoch(self, node: NodeRow, odometer: str) -> int:
         """Each odometer gets a block of epochs above the line's earlier ones, whatever its own clock said."""
-        if (line_id, odometer) not in self._first_epochs:
+        key = (node.line_id, node.id, odometer)
+        if key not in self._first_epochs:
             run = self._session.connection().execute
-            first_epoch = run(_COUNT_ODOMETERS, {"line": line_id}).scalar_one() << EPOCH_BITS
-            run(_ADD_ODOMETER, {"line_id": line_id, "odometer": odometer, "first_epoch": first_epoch})
-            self._first_epochs[line_id, odometer] = first_epoch
-        return self._first_epochs[line_id, odometer]
+            first_epoch = run(_COUNT_ODOMETERS, {"line": node.line_id}).scalar_one() << EPOCH_BITS
+            whose = {"line_id": node.line_id, "node_id": node.id}
+            run(_ADD_ODOMETER, {**whose, "odometer": odometer, "first_epoch": first_epoch})
+            self._first_epochs[key] = first_epoch
+        return self._first_epochs[key]
 
 
 def _moved(record: Record, first_epoch: int) -> Record:

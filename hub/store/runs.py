@@ -27,9 +27,13 @@ _INSERT = insert(RunRow).values(
 
 
 def holdings(session: Session, node: NodeRow, streams: Collection[str]) -> dict[str, list[tuple[int, int]]]:
-    """Leaving a run out is safe: the node sends it again, and nothing is stored twice."""
+    """Leaving a run out is safe: the node sends it again, and nothing is stored twice.
+
+    A revoked node's runs count too. Its outbox, enrolled under a new name, would send all its rolls again.
+    """
     runs: dict[str, list[tuple[int, int]]] = {stream: [] for stream in streams}
-    query = _OF_STREAMS.where(RunRow.node_id == node.id).order_by(RunRow.first).limit(MOST_RUNS_TOLD)
+    senders = select(NodeRow.id).where((NodeRow.id == node.id) | NodeRow.public_key.is_(None))
+    query = _OF_STREAMS.where(RunRow.node_id.in_(senders)).order_by(RunRow.first).limit(MOST_RUNS_TOLD)
     for _, stream, first, last in session.execute(query, {"streams": list(runs)}):
         runs[stream].append((first, last))
     return runs

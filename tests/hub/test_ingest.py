@@ -1,11 +1,13 @@
 import hashlib
 import math
+from contextlib import closing
 
 import msgspec
 import pytest
 from msgspec.structs import replace
 from sqlalchemy import select
 
+from hub.ingest import Ingest
 from hub.ingest.turns import MOST_COST_PER_S, Turns
 from hub.lines import line_states
 from hub.store.photos import BadPhotoError, Photos
@@ -147,6 +149,32 @@ def test_a_record_that_cannot_be_used_is_kept_aside_and_its_cloth_says_why(offic
         assert session.scalar(select(SetAsideRow.content).filter_by(sequence=2)) == bytes(
             sent.entries[2].record
         )
+
+
+def test_what_was_set_aside_is_read_again_by_a_hub_that_can(office, connect, monkeypatch):
+    with monkeypatch.context() as older_hub:
+        older_hub.setattr("hub.store.checks.LONGEST_SEGMENT_UM", um(4))
+        sent = batch(started(), segment(0, 5), segment(5, 10, sighting(7)), {"type": "weather"}, ended(10))
+        assert list(connect().ask(sent).refusals) == [1, 2, 3]
+    office.enrol("loom-pc", "Line 2", KeyPair.generate().public)
+    monkeypatch.setattr("hub.store.set_aside.RECORDS_AT_ONCE", 1)
+    with closing(Ingest(office, "tcp://127.0.0.1:*")) as upgraded:
+        for _ in range(4):
+            upgraded.step(0)
+    [roll] = office.roll_summaries()
+    assert (roll.uninspected_um, len(roll.defects)) == (0, 1)
+    with office.database.reading() as session:
+        assert session.scalars(select(SetAsideRow.sequence)).all() == [3]
+
+
+def test_a_copy_of_a_node_neither_repeats_its_rolls_nor_hides_flaws_under_them(office, connect):
+    connect().ask(batch(started(), segment(0, 9), ended(9)))
+    office.revoke("loom-pc")
+    copy = connect("spare")
+    assert copy.ask(Hello(("s",))) == Holdings({"s": [(0, 2)]})
+    again = batch(started(0, "next"), segment(0, 9, sighting(4)), ended(9, "next"))
+    copy.ask(replace(again, stream="t"))
+    assert [len(roll.defects) for roll in office.roll_summaries()] == [1, 0]
 
 
 def test_a_record_that_only_the_database_refuses_is_set_aside_too(office, connect, monkeypatch):

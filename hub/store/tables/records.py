@@ -53,6 +53,9 @@ class SetAsideRow(Table):
     stream: Mapped[str] = mapped_column(primary_key=True)
     sequence: Mapped[int] = mapped_column(primary_key=True)
     written_at: Mapped[float]
+    # Where it would have gone. By the time that it can be read, its node may serve another line.
+    line_id: Mapped[int] = mapped_column(ForeignKey("lines.id"))
+    first_epoch: Mapped[int]
     reason: Mapped[str]
     content: Mapped[bytes]
 
@@ -63,6 +66,8 @@ class OdometerRow(Table):
     __tablename__ = "odometers"
 
     odometer: Mapped[str] = mapped_column(primary_key=True)
+    # A node made from another's disk has that one's odometer id, but not its count.
+    node_id: Mapped[int] = mapped_column(ForeignKey("nodes.id"), primary_key=True)
     line_id: Mapped[int] = mapped_column(ForeignKey("lines.id"), primary_key=True)
     # Added to each of its epochs.
     first_epoch: Mapped[int]

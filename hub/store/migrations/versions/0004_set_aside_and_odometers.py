@@ -21,12 +21,15 @@ def upgrade() -> None:
         sa.Column("stream", sa.Text(), primary_key=True),
         sa.Column("sequence", INT64, primary_key=True),
         sa.Column("written_at", sa.Double(), nullable=False),
+        sa.Column("line_id", INT64, sa.ForeignKey("lines.id"), nullable=False),
+        sa.Column("first_epoch", INT64, nullable=False),
         sa.Column("reason", sa.Text(), nullable=False),
         sa.Column("content", sa.LargeBinary(), nullable=False),
     )
     op.create_table(
         "odometers",
         sa.Column("odometer", sa.Text(), primary_key=True),
+        sa.Column("node_id", INT64, sa.ForeignKey("nodes.id"), primary_key=True),
         sa.Column("line_id", INT64, sa.ForeignKey("lines.id"), primary_key=True),
         sa.Column("first_epoch", INT64, nullable=False),
     )
