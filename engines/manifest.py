@@ -1,20 +1,32 @@
-"""An engine's contract: its stages, and all that is needed to run them the same way anywhere."""
+"""An engine's contract: its stages, and all that is needed to run them the same way anywhere.
+
+Its numbers are bounded as it is read, since one that is far out can blind a stage without any error.
+"""
 
 import math
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from engines.models.detector.spec import DetectorSpec
 
 FORMAT = 1
 
+# A model's own outputs have no set scale. The reference answers are what holds a tail to its model.
+_Raw = Annotated[float, Meta(ge=-1e6, le=1e6)]
+_Positive = Annotated[float, Meta(ge=1e-9, le=1e6)]
+_Ratio = Annotated[float, Meta(ge=0, le=10)]
+_LogRatio = Annotated[float, Meta(ge=0.001, le=10)]
+_Pixels = Annotated[int, Meta(ge=1, le=1 << 20)]
+_Percent = Annotated[float, Meta(gt=0, le=100)]
+
 
 class Tail(Struct, frozen=True):
     """How good cloth's highest raw scores thin out: exponentially, above `anchor`."""
 
-    anchor: float = 0.0
-    scale: float = 1.0
-    peaks_per_mpx: float = 1.0
+    anchor: _Raw = 0.0
+    scale: _Positive = 1.0
+    peaks_per_mpx: _Positive = 1.0
 
     @property
     def zero(self) -> float:
@@ -25,8 +37,8 @@ class Tail(Struct, frozen=True):
 class View(Struct, frozen=True):
     """How the cloth lay before the camera that an engine was learned on."""
 
-    frame_width_px: int
-    cloth_width_px: int
+    frame_width_px: _Pixels
+    cloth_width_px: _Pixels
     # Whether the left and the right edge were ever in the picture.
     edges_seen: tuple[bool, bool]
 
@@ -35,22 +47,22 @@ class Look(Struct, frozen=True):
     """What the article looked like when it was learned."""
 
     # The mean grey level, 0 to 255.
-    level: float
+    level: Annotated[float, Meta(gt=0, le=512)]
     # The spread of the cloth's unevenness, as a fraction of its brightness.
-    grain: float
+    grain: Annotated[float, Meta(ge=0.001, le=10)]
     # How many of an evened picture's 256 levels one grain takes.
-    levels_per_grain: float
+    levels_per_grain: Annotated[float, Meta(ge=0.001, le=128)]
     # The change between nearby pixels, along and across, over the brightness, where the lens is softest.
-    sharpness: tuple[float, float]
+    sharpness: tuple[_Ratio, _Ratio]
     # The share of the texture's power in its few strongest frequencies, where that is least.
-    regularity: float
+    regularity: _Ratio
     view: View
-    selvedge_px: int
+    selvedge_px: Annotated[int, Meta(ge=0, le=512)]
     # Taken off the scores in a selvedge, which has marks of its own and is too narrow to have its own tail.
-    selvedge_handicap: float = 0.0
+    selvedge_handicap: Annotated[float, Meta(ge=0, le=1_000)] = 0.0
     # The departures of broad shade and of colour, as log ratios, that are plainly flaws.
-    shade_limit: float | None = None
-    colour_limit: float | None = None
+    shade_limit: _LogRatio | None = None
+    colour_limit: _LogRatio | None = None
 
 
 class ScreenerSpec(Struct, frozen=True):
@@ -58,21 +70,21 @@ class ScreenerSpec(Struct, frozen=True):
 
     look: Look
     # None if it was not given: the engine is then taken to suit any camera as it is.
-    mm_per_px: float | None = None
+    mm_per_px: Annotated[float, Meta(ge=0.001, le=100)] | None = None
     # How far from a pixel the graph looks.
-    reach_px: int = 160
+    reach_px: Annotated[int, Meta(ge=0, le=512)] = 160
     # The outputs that answer to thin lines. They give two more: see `engines.vision.lines`.
-    line_outputs: tuple[int, ...] = ()
+    line_outputs: tuple[Annotated[int, Meta(ge=0)], ...] = ()
     # One for each output. A cell scores the highest of them.
     tails: tuple[Tail, ...] = ()
     # (percent of good cloth's blocks, the score that they exceed), in rising percent.
-    block_scores: tuple[tuple[float, float], ...] = ()
+    block_scores: tuple[tuple[_Percent, _Raw], ...] = ()
 
 
 class SecondLookSpec(Struct, frozen=True):
     weights_sha256: str
     # Stage 2's raw score is the screener's score plus this many times the oddness.
-    oddness_weight: float = 1.0
+    oddness_weight: _Positive = 1.0
     tail: Tail = Tail()
 
 

@@ -120,7 +120,7 @@ def _fastest_proven(
 ) -> _Stage:
     """The stage, loaded in the device's fastest precision that gives its reference answers."""
     expected = engine.manifest.references.get(stage)
-    if expected is None:
+    if expected is None or len(expected) != len(_SPOTS) or not _SPOTS.keys() <= engine.files.keys():
         raise InputError(
             f"The engine {engine.id[:12]} has no reference answers for its {stage}. Make it again."
         )

@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import struct
 import tracemalloc
 import zipfile
@@ -47,6 +48,33 @@ def test_a_newer_format_asks_for_an_upgrade(quick_engine, tmp_path):
     path = rewritten(quick_engine, tmp_path / "a.engine", **{MANIFEST_NAME: json.dumps({"format": 99})})
     with pytest.raises(InputError, match="newer rollsight"):
         Engine.load(path)
+
+
+@pytest.mark.parametrize(
+    ("setting", "value"),
+    [
+        ("anchor", "NaN"),
+        ("anchor", "1e999"),
+        ("anchor", "1e300"),
+        ("scale", "0"),
+        ("peaks_per_mpx", "-1"),
+        ("grain", "0"),
+        ("shade_limit", "1e30"),
+        ("selvedge_handicap", "1e30"),
+        ("selvedge_px", "100000"),
+        ("reach_px", "1024"),
+        ("min_score", "2"),
+    ],
+)
+def test_a_number_that_would_blind_a_stage_is_refused(quick_engine, setting, value):
+    manifest = re.sub(rf'(?<="{setting}": )[^,\n]+', value, quick_engine.manifest_json.decode(), count=1)
+    with pytest.raises(InputError, match=f"{setting}|malformed"):
+        Engine.read(zipped({MANIFEST_NAME: manifest}), "it")
+
+
+def test_too_few_reference_answers_prove_nothing(quick_engine):
+    with pytest.raises(InputError, match="no reference answers"):
+        prove(quick_engine.changed("none", {}, references={"screener": ()}))
 
 
 @pytest.mark.parametrize("share", [0, 0.3, 0.99])
