@@ -18,7 +18,7 @@ lint: .venv/test-installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	cd deploy/ansible && PATH="$(abspath $(BIN)):$$PATH" ansible-lint --quiet
+	cd deploy/ansible && PATH="$(abspath $(BIN)):$$PATH" ansible-lint -q
 
 drill: .venv/test-installed system-packages
 	$(BIN)/python -m benchmarks.drill $(ARGS)

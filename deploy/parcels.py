@@ -182,7 +182,7 @@ def _parcel(name: str, make: Callable[[Path], None], variant: str = "any") -> Pa
 def _compile(folder: Path) -> None:
     """Services cannot write bytecode beside their code, and would compile it at every start."""
     script = "import compileall, sys; compileall.main()"
-    options = ("-qq", "--invalidation-mode=unchecked-hash", "-x", "/tests?/")
+    options = ("-qq", "-j0", "--invalidation-mode=unchecked-hash", "-x", "/tests?/")
     # Its exit status is dropped: some libraries ship files that are not valid Python.
     run(tool_python(), "-I", "-c", script, *options, folder)
 

@@ -4,7 +4,9 @@
   ansible.builtin.shell:
     cmd: |
       set -e
-      if openssl x509 -in redis.crt -noout -checkend 31536000 && openssl x509 -in redis.crt -noout -text | grep -qFw {{ fleet_address | quote }}; then exit; fi
+      if text=$(openssl x509 -in redis.crt -noout -text -checkend 31536000); then
+        grep -qFw {{ fleet_address | quote }} <<<"$text" && exit
+      fi
       umask 077
       openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 3650 -subj /CN=rollsight-redis \
         -addext subjectAltName={{ (kind ~ ':' ~ fleet_address) | quote }} -keyout redis.key -out redis.crt
@@ -12,6 +14,7 @@
       chmod 644 redis.crt
       echo made
     chdir: /etc/rollsight
+    executable: /bin/bash
   vars:
     kind: "{{ 'IP' if fleet_address is match('[0-9.]+$') else 'DNS' }}"
   register: certificate
