@@ -1,4 +1,23 @@
 ---
+- name: Check the inventory
+  hosts: all
+  any_errors_fatal: true
+  vars:
+    known_groups: [hubs, nodes, workers, job_runners, prometheus_servers, spares]
+  tasks:
+    - name: Look for one hub
+      ansible.builtin.assert:
+        that: groups['hubs'] | default([]) | length == 1
+        fail_msg: The inventory needs exactly one host in the group "hubs".
+        quiet: true
+
+    # A misspelt group would otherwise leave its hosts out without a word.
+    - name: Look for each host's group
+      ansible.builtin.assert:
+        that: group_names | intersect(known_groups) | length > 0
+        fail_msg: "{{ inventory_hostname }} is in none of the groups {{ known_groups | join(', ') }}."
+        quiet: true
+
 - name: Bring the software to every host, and start nothing
   hosts: hubs:workers:nodes:job_runners:prometheus_servers:spares:!spares_in_service
   become: true

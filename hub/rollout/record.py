@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable
 
+from msgspec.structs import replace
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
@@ -54,10 +55,8 @@ def roll_back(session: Session, rollout: RolloutRow, state: str, cause: str) -> 
         now = line.wanted
         # A line that has moved on to something else stays there.
         if now and (now.article, now.recipe.engine_id) == (earlier.article, rollout.engine_id):
-            is_as_switched = (now.recipe.sensitivity, now.recipe.profile) == (
-                earlier.recipe.sensitivity,
-                earlier.recipe.profile,
-            )
+            undone = replace(now.recipe, version=earlier.version, engine_id=earlier.recipe.engine_id)
+            is_as_switched = undone == earlier.recipe
             line.wanted = earlier if is_as_switched else with_engine(session, now, earlier.recipe.engine_id)
             add_note(session, rollout.id, f"{line.name} has its earlier engine again from its next roll.")
     switched = update(RolloutStepRow).filter_by(rollout_id=rollout.id, state="switched")

@@ -45,7 +45,7 @@ def replace(
 ) -> None:
     """Gives a spare board the name, line, settings and calibration of a dead node, and shuts that out."""
     hosts = _open(inventory)
-    hosts.replace(dead, spare)
+    hosts.replace(dead, spare, [each for each in context.args if each.startswith(("--vault", "--ask-vault"))])
     _install(hosts, wheel, [f"--limit={dead}", *context.args])
 
 

@@ -14,6 +14,8 @@ def test_a_spare_takes_a_nodes_name_and_the_inventory_stays_as_it_was(tmp_path):
     example = (PLAYBOOKS / "inventory.example.yml").read_text()
     text = example.replace("nodes:\n  hosts:\n", "nodes:\n  hosts:\n    frame-2:\n")
     (path := tmp_path / "my mill.yml").write_text(text)
+    (tmp_path / "host_vars").mkdir()
+    (tmp_path / "host_vars/frame-1.yml").write_text("ansible_host: 192.0.2.21")
     inventory = Inventory(path)
     inventory.replace("frame-1", "spare-1")
     node = json.loads(

@@ -1,10 +1,4 @@
 ---
-- name: Check the inventory
-  ansible.builtin.assert:
-    that: groups['hubs'] | default([]) | length == 1
-    fail_msg: The inventory needs one host in the group "hubs".
-    quiet: true
-
 # Nothing before the parcels may need Python: JetPack 4.6's is too old for Ansible, and a bare host has none.
 - name: Survey the host
   ansible.builtin.raw: |
