@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from sqlalchemy import func, select
@@ -27,6 +27,15 @@ OTHER_CLASSES = "(others)"
 MM2_PER_M2 = 1_000_000
 
 _Labels = dict[str, str]
+# The metric's name, its meaning, its column, and how many of the column's units make one of its own.
+_SUMS = (
+    ("metres", "Length", RollRow.length_um, UM_PER_M),
+    ("uninspected_metres", "Uninspected length", RollRow.uninspected_um, UM_PER_M),
+    ("square_metres", "Inspected area", RollRow.area_mm2, MM2_PER_M2),
+    ("defects", "Defects", RollRow.defect_count, 1),
+    ("unreviewed", "Flaws that await review", RollRow.unreviewed_count, 1),
+    ("points", "Penalty points", RollRow.points, 1),
+)
 
 
 def hub_readings(office: Office) -> Iterator[Reading]:
@@ -76,32 +85,22 @@ def _drift(session: Session, lines: dict[str, _Labels]) -> Iterator[Reading]:
 
 
 def _recent_rolls(session: Session, lines: dict[int, _Labels], since: float) -> Iterator[Reading]:
-    recent = RollRow.started_at >= since
+    """Added up here, because SQLite would read every roll that it holds to group them by line."""
     # A roll that is behind its records shows no grade anywhere.
-    graded = select(RollRow.line_id, RollRow.verdict, func.count()).where(
-        recent, RollRow.until_epoch != FAR, RollRow.stale_since.is_(None)
-    )
-    counts = {
-        (line_id, verdict): count
-        for line_id, verdict, count in session.execute(graded.group_by(RollRow.line_id, RollRow.verdict))
-    }
+    is_graded = (RollRow.until_epoch != FAR) & RollRow.stale_since.is_(None)
+    recent = select(RollRow.line_id, RollRow.verdict, is_graded, *(column for _, _, column, _ in _SUMS))
+    verdicts = Counter[tuple[int, str]]()
+    amounts: dict[int, list[list[int]]] = defaultdict(list)
+    for line_id, verdict, graded, *figures in session.execute(recent.where(RollRow.started_at >= since)):
+        verdicts[line_id, verdict] += graded
+        amounts[line_id].append(figures)
     for line_id, labels in lines.items():
         for verdict in VERDICTS:
-            count = counts.get((line_id, verdict), 0)
+            count = verdicts[line_id, verdict]
             yield Reading("recent_rolls", "The last day's rolls.", count, labels | {"verdict": verdict})
-
-    for name, meaning, column, per_unit in (
-        ("metres", "Length", RollRow.length_um, UM_PER_M),
-        ("uninspected_metres", "Uninspected length", RollRow.uninspected_um, UM_PER_M),
-        ("square_metres", "Inspected area", RollRow.area_mm2, MM2_PER_M2),
-        ("defects", "Defects", RollRow.defect_count, 1),
-        ("unreviewed", "Flaws that await review", RollRow.unreviewed_count, 1),
-        ("points", "Penalty points", RollRow.points, 1),
-    ):
-        sums = select(RollRow.line_id, func.sum(column)).where(recent, RollRow.line_id.in_(lines))
-        for line_id, total in session.execute(sums.group_by(RollRow.line_id)):
-            amount = float(total) / per_unit
-            yield Reading(f"recent_{name}", f"{meaning}, of the last day's rolls.", amount, lines[line_id])
+        for index, (name, meaning, _, per_unit) in enumerate(_SUMS):
+            total = sum(figures[index] for figures in amounts[line_id]) / per_unit
+            yield Reading(f"recent_{name}", f"{meaning}, of the last day's rolls.", total, labels)
 
 
 def _recent_classes(session: Session, since: float) -> Iterator[Reading]:
