@@ -2,6 +2,7 @@
 
 import difflib
 import time
+from typing import Any
 
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
@@ -51,7 +52,7 @@ def describe(article: ArticleRow, description: str) -> None:
     article.description, article.search_text = description, f"{article.key}\n{description.casefold()}"
 
 
-def articles_like(text: str) -> Select[tuple[ArticleRow]]:
+def articles_like(text: str) -> Select[Any]:
     words = key_of(text).split()[:10]
     return select(ArticleRow).where(
         *(ArticleRow.search_text.contains(word, autoescape=True) for word in words)

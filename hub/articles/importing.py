@@ -23,6 +23,7 @@ MOST_ARTICLES = 2_000
 MOST_COLOURWAYS = 50_000
 
 _NUMBERS = ("false_alarms_per_100_m2", "smallest_flaw_mm")
+_TOTALS = ("total", "totals", "subtotal", "grand total", "sum")
 _SPELLINGS = {
     "article": ("article", "article_no", "article_number", "article_name", "article_code"),
     "colourway": ("colourway", "colorway", "colour_way", "color_way", "colour", "color"),
@@ -85,6 +86,8 @@ def _add_row(listed: dict[str, Listed], row: dict[str, str], place: str, decimal
     if "article" not in row:
         raise InputError("it names no article. Fill the article in on each of its rows.")
     name = checked_name(row.pop("article"), "an article")
+    if key_of(name).rstrip(":") in _TOTALS or not any(map(str.isalnum, name)):
+        raise InputError(f"{name!r} does not look like an article. Remove the row, or add it in the console.")
     article = listed.setdefault(key_of(name), Listed(name, place))
     if colourway := row.pop("colourway", None):
         article.colourways.append(checked_name(colourway, "a colourway"))

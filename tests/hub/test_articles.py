@@ -60,6 +60,7 @@ def test_a_list_reads_the_same_however_it_was_saved(content):
     ("text", "cause"),
     [
         ("name\nPoplin", "no column headed `article`"),
+        ("article\nA\nTotal", "row 3: 'Total' does not look like an article"),
         ("article,colour,color\nA,b,c", "two columns"),
         ("article,colourway\nA,Navy\n,Sky", "row 3: it names no article"),
         ("article,smallest flaw mm\nA,2\na,3", "row 3: a has another smallest_flaw_mm"),
