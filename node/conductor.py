@@ -105,6 +105,8 @@ class Conductor:
                 return False
             starts = command.starts
             following = RollOrder(command.id, starts.number, starts.ticket) if starts else None
+            if following is None:
+                self._put(partial(self._recorder.marks.note_applied, command.id))
             self._put(partial(self._recorder.change_roll, following, setup, at_um))
             furthest_um = max(map(self._reached_um, range(len(self._reached_px))))
             self._before_mark = (furthest_um if at_um is None else at_um, present)

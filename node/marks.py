@@ -42,8 +42,8 @@ class Bookmark(msgspec.Struct, frozen=True):
     # These two count the source's own rolls, which an operator may cut into many.
     rolls_ended: int = 0
     source_roll_from_um: int | None = None
-    # The latest started, so that a command repeated after a restart starts nothing.
-    roll_ids: tuple[str, ...] = ()
+    # Of the latest commands, so that a restart neither repeats one nor disowns it.
+    applied_ids: tuple[str, ...] = ()
 
 
 class Marks:
@@ -65,7 +65,7 @@ class Marks:
         self._last_loss: tuple[str, int] | None = None
         self.now = msgspec.msgpack.decode(last_bookmark, type=Bookmark) if last_bookmark else Bookmark()
         if self.now.source_id != source_id:
-            self._abandoned, self.now = self.now.roll, Bookmark(source_id, roll_ids=self.now.roll_ids)
+            self._abandoned, self.now = self.now.roll, Bookmark(source_id, applied_ids=self.now.applied_ids)
         elif not keeps_count:
             # A roll that spans two epochs shows where the count was lost, and never passes.
             from_um = self.now.source_roll_from_um and 0
@@ -135,10 +135,13 @@ class Marks:
             order is None,
             length_from,
         )
-        self.now = replace(
-            self.now, roll=started, roll_ids=(*self.now.roll_ids, roll_id)[-MOST_RECEIPTS // 2 :]
-        )
+        self.now = replace(self.now, roll=started)
+        self.note_applied(roll_id)
         self._write(started)
+
+    def note_applied(self, command_id: str) -> None:
+        """It is stored with the next record."""
+        self.now = replace(self.now, applied_ids=(*self.now.applied_ids, command_id)[-MOST_RECEIPTS // 2 :])
 
     def end_roll(self, at_um: int | None = None) -> None:
         """If one is open."""

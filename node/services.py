@@ -85,7 +85,7 @@ class Node:
         )
 
         conductor, tap = self._pipeline.conductor, self._pipeline.tap
-        self._desk = Desk(conductor, self._recipes, marks.now.roll_ids)
+        self._desk = Desk(conductor, self._recipes, marks.now.applied_ids)
         self._dyeing = Dyeing(conductor, tap, self._recipes)
         self._sampler = Sampler(tap, hub, premises.keys, camera.mm_per_px)
         self._frame_keeper = FrameKeeper(settings.state, tap, None if self._live else source.shape)

@@ -58,7 +58,7 @@ class Line:
             source, lambda: first_setup or setup(), dispatcher, self.recorder, stopping, Watches()
         )
         recipes = SimpleNamespace(set_up=self.set_up, for_next_roll=lambda: None)
-        self.desk = Desk(pipeline.conductor, recipes, marks.now.roll_ids)
+        self.desk = Desk(pipeline.conductor, recipes, marks.now.applied_ids)
         with ExitStack() as stack:
             (thread := Thread(target=pipeline.run)).start()
             stack.callback(thread.join)
@@ -165,6 +165,7 @@ def test_a_command_is_applied_once_even_across_a_restart(line):
         line.obeyed("end", "a")
         line.command("a", starts=NextRoll("A"))
     with line.running():
+        assert [receipt.command_id for receipt in line.desk.receipts] == ["a", "end"]
         line.command("a", starts=NextRoll("A"))
         line.obeyed("b", starts=NextRoll("B"))
     with line.running():
