@@ -14,6 +14,7 @@ from hub.store.rolls import STARTED_ROLLS
 from hub.store.tables.base import FAR
 from hub.store.tables.lines import LineRow, NodeRow
 from hub.store.tables.rolls import RollRow
+from protocol.commands import Stop
 from protocol.errors import InputError
 from protocol.limits import LONGEST_TEXT, MOST_ALARMS
 from protocol.messages import Post, Status
@@ -33,6 +34,7 @@ class LineState:
     simulated: bool
     speed_m_per_min: float
     roll: RollRow | None
+    stop: Stop | None
 
 
 def line_named(session: Session, name: str) -> LineRow:
@@ -70,6 +72,7 @@ def note_statuses(session: Session, by_node_id: Mapping[int, Status]) -> None:
             "alarms": tuple(alarm[:LONGEST_TEXT] for alarm in status.alarms[:MOST_ALARMS]),
             "device": status.device and status.device[:LONGEST_TEXT],
             "ready_engine_id": status.ready_engine_id,
+            "stop": status.stop,
         }
         for node_id, status in by_node_id.items()
     ]
@@ -101,7 +104,8 @@ def _state(line: LineRow, nodes: Sequence[NodeRow], roll: RollRow | None) -> Lin
     speed = max((node.speed_m_per_min for node in heard), default=0.0)
     moving: Condition = "running" if speed > 0 else "standing"
     condition: Condition = "silent" if silences else "trouble" if problems else moving
-    return LineState(line, condition, problems, any(node.simulated for node in nodes), speed, roll)
+    stop = next((node.stop for node in heard if node.stop), None)
+    return LineState(line, condition, problems, any(node.simulated for node in nodes), speed, roll, stop)
 
 
 def silence_of(node: NodeRow) -> str | None:

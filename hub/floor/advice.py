@@ -4,6 +4,9 @@ from hub.floor.translation import marked
 
 # The first whose words are in the problem.
 _ADVICE = {
+    "would have stopped the line": marked("A flaw would have stopped the line. Look at the cloth."),
+    "stopped the line": marked("The line was stopped. Look at the cloth, then clear the stop."),
+    "wrong colour": marked("The cloth's colour is wrong. Check the cloth and the lamps."),
     "Nothing from": marked("The line is silent. Check its computer and its network cable."),
     "never been heard": marked("The line is silent. Check its computer and its network cable."),
     "no roll was started": marked("Cloth is running with no roll. Start a roll."),

@@ -10,6 +10,7 @@ from sqlalchemy.exc import OperationalError
 
 from hub.floor.pictures import Pictures
 from hub.floor.samples import wanted_samples
+from hub.floor.stops import clearing_for
 from hub.lines import post_of
 from hub.office import Office
 from hub.store.tables.lines import NodeRow, WorkerRow
@@ -65,4 +66,12 @@ class Directory:
     ) -> Wanted:
         recipe = node.line.wanted.recipe if node.line.wanted else None
         signature = self._office.signer.sign_engine(recipe.engine_id) if recipe else ""
-        return Wanted(recipe, signature, worker_keys, watched=watched, sample=sample, post=post_of(node))
+        return Wanted(
+            recipe,
+            signature,
+            worker_keys,
+            watched=watched,
+            sample=sample,
+            post=post_of(node),
+            clears_stop=clearing_for(node),
+        )

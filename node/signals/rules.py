@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from protocol.geometry import UM_PER_M
 from protocol.records import SEAM, RollStarted, Segment, Sighting
 from protocol.roll.joining import Defect, same_flaw
+from protocol.roll.points import class_name
 from protocol.roll.repeats import find_repeats
 
 # These bound the work for a frame, however many flaws there are.
@@ -17,8 +18,8 @@ LAST_FLAWS = 200
 
 def flaws_in(stretch: Segment, roll: RollStarted | None) -> list[Sighting]:
     """Those that the buyer counts. A seam is no flaw."""
-    ignored = {SEAM, *(name.casefold() for name in roll.recipe.profile.ignored_classes)} if roll else {SEAM}
-    return [each for each in stretch.sightings if each.counts and each.flaw_class.casefold() not in ignored]
+    ignored = {SEAM, *(class_name(name) for name in roll.recipe.profile.ignored_classes)} if roll else {SEAM}
+    return [each for each in stretch.sightings if each.counts and class_name(each.flaw_class) not in ignored]
 
 
 @dataclass(eq=False)
@@ -37,7 +38,7 @@ class StopJudge:
     def __init__(self, roll: RollStarted) -> None:
         self.roll = roll
         self._rules = roll.recipe.stops
-        self._classes = {name.casefold() for name in self._rules.classes}
+        self._classes = {class_name(name) for name in self._rules.classes}
         self._trails = deque[_Trail](maxlen=MOST_FOLLOWED)
         self._flaws = deque[Defect](maxlen=LAST_FLAWS)
         self._has_new_flaws = False
@@ -49,19 +50,19 @@ class StopJudge:
             self._edges_um = min(left_um, stretch.left_um), max(right_um, stretch.right_um)
         flaws = set(flaws_in(stretch, self.roll))
         for sighting in stretch.sightings:
-            is_flaw, is_named = sighting in flaws, sighting.flaw_class.casefold() in self._classes
+            is_flaw, is_named = sighting in flaws, class_name(sighting.flaw_class) in self._classes
             if not (is_flaw or (is_named and sighting.counts)):
                 continue
             trail, place = self._trail_of(sighting), sighting.place
             if (is_named or self._rules.any_flaw) and not trail.has_stopped_by_class:
                 trail.has_stopped_by_class = True
-                yield f"{sighting.flaw_class} {self._where(place.along_um, stretch.epoch)}"
+                yield f"{class_name(sighting.flaw_class)} {self._where(place.along_um, stretch.epoch)}"
             run_um = place.along_um + place.length_um - trail.runs_from_um
             if self._rules.running_m and run_um >= self._rules.running_m * UM_PER_M:
                 where = self._where(trail.runs_from_um, stretch.epoch)
                 trail.runs_from_um += run_um
                 length = self.roll.recipe.profile.scale.along(run_um)
-                yield f"{sighting.flaw_class} running for {length} {where}"
+                yield f"{class_name(sighting.flaw_class)} running for {length} {where}"
 
     def repeat(self) -> str | None:
         """This takes milliseconds, so ask when no frame is waiting."""
@@ -74,7 +75,7 @@ class StopJudge:
                 self._forget(flaws, repeat.members)
                 across = self.roll.recipe.profile.scale.across
                 how = f"every {across(repeat.pitch_um)}" if repeat.pitch_um else "in one lane"
-                return f"{repeat.flaw_class} repeating {how}, {len(repeat.members)} times"
+                return f"{class_name(repeat.flaw_class)} repeating {how}, {len(repeat.members)} times"
         return None
 
     def _forget(self, flaws: Sequence[Defect], members: Sequence[int]) -> None:

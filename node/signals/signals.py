@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Event
@@ -48,6 +49,9 @@ class Signals:
         self.latch = Latch(state, is_real=bool(settings.stop) and not settings.dry_run, changed=self._wake)
         self._markings = {marker: Marking(marker, line.odometer_um) for marker in settings.markers}
         self._wirings = self._wire()
+        if settings.stop:
+            # The search for repeats would import it later, while a stop waited.
+            import_module("scipy.special")
 
     @property
     def services(self) -> list[Service]:

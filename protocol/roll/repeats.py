@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import pdtrc
 
 from protocol.geometry import UM_PER_M, UM_PER_MM
 from protocol.roll.joining import Defect
@@ -85,6 +84,8 @@ def _count_between(ordered: Integers, low: NDArray[np.number], high: NDArray[np.
 
 def _chance_of(count: Integers, expected: NDArray[np.floating]) -> NDArray[np.float64]:
     """Of at least so many, by Poisson's law."""
+    from scipy.special import pdtrc
+
     return np.where(count > 0, pdtrc(np.maximum(count - 1, 0), expected), 1.0)
 
 

@@ -1,10 +1,11 @@
 """Lines, their recipes, commands and alarms, and the machines that are enrolled."""
 
+from msgspec import Struct
 from sqlalchemy import ForeignKey, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from hub.store.tables.base import Packed, Table
-from protocol.commands import NextRoll
+from protocol.commands import NextRoll, Stop
 from protocol.recipe import Recipe
 
 
@@ -31,6 +32,14 @@ class LineRow(Table):
     wanted: Mapped[RecipeRow | None] = relationship(lazy="joined")
 
 
+class Clearing(Struct, frozen=True):
+    """An operator's request to clear a stop."""
+
+    stop_id: str
+    who: str
+    at: float
+
+
 class NodeRow(Table):
     __tablename__ = "nodes"
 
@@ -47,6 +56,8 @@ class NodeRow(Table):
     alarms: Mapped[tuple[str, ...] | None] = mapped_column(Packed(tuple[str, ...]))
     device: Mapped[str | None]
     ready_engine_id: Mapped[str | None]
+    stop: Mapped[Stop | None] = mapped_column(Packed(Stop))
+    clearing: Mapped[Clearing | None] = mapped_column(Packed(Clearing))
 
     line: Mapped[LineRow] = relationship(lazy="joined")
 

@@ -4,12 +4,13 @@ from dataclasses import replace
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Query, Request, Response, UploadFile
-from pydantic import Field
+from pydantic import Field, field_validator
 from sqlalchemy import select
 
 from hub.articles import rehearsal
 from hub.articles.catalogue import article_named
 from hub.recipes import lines_running
+from hub.review.codes import all_codes
 from hub.review.profiles import all_profiles
 from hub.roles import Role
 from hub.store.tables.articles import ArticleRow, ColourwayRow
@@ -20,6 +21,7 @@ from hub.web.pages import Paging, Reading, RowId, TheOffice, found, page, see
 from hub.web.routes import articles, lessons
 from hub.web.routes.articles import FalseAlarms, NewArticle, NewArticles, RecipeChange, SmallestFlaw
 from hub.web.shapes import Body
+from protocol.records import SEAM, UNCLASSIFIED
 from protocol.roll.profile import Profile
 
 router = APIRouter(dependencies=[needs(Role.VIEWER)])
@@ -33,6 +35,13 @@ class ArticleForm(Body):
     name: str
     description: str = ""
     colourways: str = Field("", description="One on each line.")
+
+
+class StopsForm(articles.Stops):
+    @field_validator("running_m", "repeats", mode="before")
+    @classmethod
+    def _blank_is_none(cls, typed: object) -> object:
+        return None if typed == "" else typed
 
 
 @router.get("/articles")
@@ -82,6 +91,9 @@ def article_page(request: Request, session: Reading, article_id: RowId, paging: 
         versions=versions,
         engines={row.engine_id: row.name for query in (own, newest) for row in session.scalars(query)},
         profiles=profiles,
+        classes=sorted(
+            {UNCLASSIFIED, SEAM, *(code.name for code in all_codes(session)), *recipe.stops.classes}
+        ),
         profile_id=0
         if recipe.profile == Profile()
         else next((row.id for row in profiles if row.rules == recipe.profile), ""),
@@ -99,6 +111,14 @@ def recipe_form(
     user: QualityManager, office: TheOffice, article_id: RowId, change: Annotated[RecipeChange, Form()]
 ) -> Response:
     articles.change_article_recipe(user, office, article_id, change)
+    return see(f"/articles/{article_id}")
+
+
+@router.post("/articles/{article_id}/stops")
+def stops_form(
+    user: QualityManager, office: TheOffice, article_id: RowId, stops: Annotated[StopsForm, Form()]
+) -> Response:
+    articles.set_stop_rules(user, office, article_id, stops)
     return see(f"/articles/{article_id}")
 
 

@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 from hub.articles import importing, rehearsal
 from hub.articles.catalogue import articles_like
 from hub.articles.colourways import forget_calibration
+from hub.names import checked_name
 from hub.recipes import change_recipe
 from hub.reports.sheet import MOST_BYTES
 from hub.roles import Role
@@ -25,7 +26,8 @@ from hub.web.access import QualityManager, body_up_to, needs
 from hub.web.pages import Paged, Paging, Reading, RowId, TheOffice, found
 from hub.web.shapes import Body, Grade, Id, moment
 from protocol.errors import InputError
-from protocol.recipe import Sensitivity
+from protocol.recipe import Sensitivity, StopRules
+from protocol.roll.points import class_name
 from protocol.roll.profile import Profile
 
 router = APIRouter(tags=["Articles"], dependencies=[needs(Role.VIEWER)])
@@ -36,6 +38,15 @@ FalseAlarms = Annotated[float, Field(ge=0.0001, le=100_000)]
 SmallestFlaw = Annotated[float, Field(ge=0, le=1_000)]
 
 
+class Stops(Body):
+    """What stops the line. With none set, nothing does."""
+
+    any_flaw: bool = False
+    classes: list[str] = []
+    running_m: float | None = Field(None, ge=0.05, le=1_000, description="One flaw that runs this far.")
+    repeats: int | None = Field(None, ge=5, le=100, description="This many at one pitch, or in one lane.")
+
+
 class Recipe(BaseModel):
     version: int
     created_at: datetime
@@ -44,6 +55,7 @@ class Recipe(BaseModel):
     smallest_flaw_mm: float
     second_look_percent: float
     profile: dict[str, Any] = Field(description="Its grading rules.")
+    stops: Stops
 
     @classmethod
     def of(cls, row: RecipeRow) -> "Recipe":
@@ -52,6 +64,7 @@ class Recipe(BaseModel):
             created_at=moment(row.created_at),
             engine_id=row.recipe.engine_id or None,
             profile=msgspec.to_builtins(row.recipe.profile),
+            stops=msgspec.to_builtins(row.recipe.stops),
             **msgspec.structs.asdict(row.recipe.sensitivity),
         )
 
@@ -195,6 +208,18 @@ def change_article_recipe(
         change_recipe(
             session, user, article, engine_id, msgspec.structs.replace(was.sensitivity, **given), profile
         )
+        return Recipe.of(article.current)
+
+
+@router.put("/api/articles/{article_id}/stops")
+def set_stop_rules(user: QualityManager, office: TheOffice, article_id: RowId, stops: Stops) -> Recipe:
+    """Makes a new version with these stop rules, which its lines take up at their next roll."""
+    classes = sorted({class_name(checked_name(name, "a class")) for name in stops.classes})
+    rules = StopRules(stops.any_flaw, tuple(classes), stops.running_m, stops.repeats)
+    with office.database.writing() as session:
+        article = found(session, ArticleRow, article_id, "article")
+        was = article.current.recipe
+        change_recipe(session, user, article, was.engine_id, was.sensitivity, was.profile, rules)
         return Recipe.of(article.current)
 
 

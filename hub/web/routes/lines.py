@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from hub.floor import alarms, commands
+from hub.floor import alarms, commands, stops
 from hub.floor.glance import Glance, glances_at
 from hub.floor.pictures import Pictures
 from hub.lines import Condition, LineState, line_states
@@ -37,6 +37,12 @@ class RunningRoll(BaseModel):
     per_100_m2: float | None
 
 
+class Stop(BaseModel):
+    id: str
+    reason: str
+    is_real: bool = Field(description="False in a dry run, and where no stop signal is wired.")
+
+
 class Line(BaseModel):
     id: int
     name: str
@@ -46,6 +52,7 @@ class Line(BaseModel):
     problems: list[str]
     next_article: str | None = Field(description="That of the recipe which is ready for its next roll.")
     roll: RunningRoll | None = Field(description="Null between rolls.")
+    stop: Stop | None = Field(description="The stop that it holds, if it is heard from.")
 
     @classmethod
     def of(cls, glance: Glance) -> "Line":
@@ -69,6 +76,7 @@ class Line(BaseModel):
             problems=list(state.problems),
             next_article=state.line.wanted.article if state.line.wanted else None,
             roll=running,
+            stop=Stop.model_validate(state.stop, from_attributes=True) if state.stop else None,
         )
 
 
@@ -162,6 +170,13 @@ def give_command(user: Operator, office: TheOffice, line_id: RowId, command: New
         elif command.action == "split" and running:
             starts = commands.rest_of(session, running, command.number)
         return Command.of(session, commands.give(session, user, line, str(command.id), running, starts))
+
+
+@router.post("/api/lines/{line_id}/stops/{stop_id}/clear", status_code=202)
+def clear_stop(user: Operator, office: TheOffice, line_id: RowId, stop_id: str) -> None:
+    """The line has 30 seconds to hear of it. It is done once the line's `stop` is null."""
+    with office.database.writing() as session:
+        stops.clear_stop(session, user, found(session, LineRow, line_id, "line"), stop_id)
 
 
 @router.get("/api/lines/{line_id}/commands")

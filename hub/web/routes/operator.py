@@ -20,7 +20,7 @@ from hub.store.rolls import STARTED_ROLLS
 from hub.store.tables.rolls import RollRow
 from hub.web.access import Operator, needs
 from hub.web.pages import Reading, RowId, TheOffice, Units, page, roll_or_404, see
-from hub.web.routes.lines import NewCommand, acknowledge_alarm, give_command, state_or_404
+from hub.web.routes.lines import NewCommand, acknowledge_alarm, clear_stop, give_command, state_or_404
 from hub.web.shapes import Body, Id, Measure
 from protocol.geometry import UM_PER_MM, WebBox
 
@@ -86,6 +86,14 @@ def command_form(
     user: Operator, office: TheOffice, line_id: RowId, command: Annotated[NewCommand, Form()]
 ) -> Response:
     give_command(user, office, line_id, command)
+    return see(f"/lines/{line_id}")
+
+
+@router.post("/lines/{line_id}/stop")
+def clear_stop_form(
+    user: Operator, office: TheOffice, line_id: RowId, stop: Annotated[str, Form()]
+) -> Response:
+    clear_stop(user, office, line_id, stop)
     return see(f"/lines/{line_id}")
 
 
