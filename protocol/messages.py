@@ -142,7 +142,7 @@ class Wanted(Struct, frozen=True, tag="wanted"):
     # The hub's, of the recipe's engine.
     engine_signature: str = ""
     worker_keys: tuple[str, ...] = ()
-    # Repeated until the node's status has a receipt for them.
+    # Repeated until they are settled, or expire.
     commands: tuple[Command, ...] = ()
     # Somebody has the line's live picture open.
     watched: bool = False
