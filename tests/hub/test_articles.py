@@ -85,7 +85,7 @@ def test_an_import_is_whole_or_nothing_and_can_be_repeated(client):
     assert (found["name"], found["colourways"], found["recipe"]["version"]) == ("007", 2, 1)
     first = client.get("/api/articles?limit=1").json()
     assert client.get("/api/articles", params={"after": first["next"]}).json()["items"][0]["name"] == "Drill"
-    assert "cannot be inspected yet" in client.get("/articles/1").text
+    assert "cannot be inspected yet" in client.get(f"/articles/{found['id']}").text
 
 
 def test_a_change_of_recipe_reaches_the_lines_that_run_the_article(office, client, connect):
