@@ -12,7 +12,7 @@ from hub.changes import Who, record_change
 from hub.names import checked_name, tidied
 from hub.recipes import change_recipe
 from hub.reports.numbers import decimal_mark_of, parse_number
-from hub.reports.sheet import read_sheet
+from hub.reports.sheet import read_sheet, says_total
 from hub.review.profiles import all_profiles
 from hub.store.tables.articles import ArticleRow, ColourwayRow
 from protocol.errors import InputError
@@ -23,7 +23,6 @@ MOST_ARTICLES = 2_000
 MOST_COLOURWAYS = 50_000
 
 _NUMBERS = ("false_alarms_per_100_m2", "smallest_flaw_mm")
-_TOTALS = ("total", "totals", "subtotal", "grand total", "sum")
 _SPELLINGS = {
     "article": ("article", "article_no", "article_number", "article_name", "article_code"),
     "colourway": ("colourway", "colorway", "colour_way", "color_way", "colour", "color"),
@@ -86,7 +85,7 @@ def _add_row(listed: dict[str, Listed], row: dict[str, str], place: str, decimal
     if "article" not in row:
         raise InputError("it names no article. Fill the article in on each of its rows.")
     name = checked_name(row.pop("article"), "an article")
-    if key_of(name).rstrip(":") in _TOTALS or not any(map(str.isalnum, name)):
+    if says_total(name) or not any(map(str.isalnum, name)):
         raise InputError(f"{name!r} does not look like an article. Remove the row, or add it in the console.")
     article = listed.setdefault(key_of(name), Listed(name, place))
     if colourway := row.pop("colourway", None):

@@ -10,7 +10,7 @@ from string import ascii_letters
 from unicodedata import normalize
 
 from hub.reports.numbers import decimal_mark_of, parse_number
-from hub.reports.sheet import MOST_BYTES, Sheet, read_sheet
+from hub.reports.sheet import MOST_BYTES, Sheet, read_sheet, says_total
 from protocol.errors import InputError
 from protocol.geometry import WebBox
 from protocol.roll.coverage import Stretch
@@ -24,7 +24,6 @@ UNINSPECTED = "uninspected"
 
 _MEASURES = ("along", "length", "width", "across", "left_edge", "right_edge")
 _REQUIRED = {"class": "class", "along": "along_m or along_yd", "length": "length_mm or length_in"}
-_TOTALS = r"(?i)(grand |sub-? ?)?(totals?|sum):?"
 # Spreadsheets run a cell that starts so as a formula, unless an apostrophe comes first.
 _FORMULA = r"\s*[=+\-@]"
 # Tells Excel that the file is UTF-8.
@@ -91,7 +90,7 @@ def parse_defect_list(
     rows = {
         number: cells
         for number, cells in sheet.rows.items()
-        if not re.fullmatch(_TOTALS, cells[class_index])
+        if not says_total(cells[class_index])
         and not all(unit_named(cells[index].strip("()[]")) == unit for index, unit in units.items())
     }
     numbers = [_amount_and_unit(cells[index])[0] for cells in rows.values() for index in columns.values()]

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 from hub.reports.numbers import StoredNumber
 from protocol.errors import InputError
@@ -23,9 +24,15 @@ MOST_COLUMNS = 200
 MOST_CELLS = 3_000_000
 LAST_HEADER_ROW = 100
 
+_TOTALS = re.compile(r"(grand |sub-? ?)?(totals?|sum):?", re.IGNORECASE)
+
 IsHeading = Callable[[str], bool]
 # By their number in a spreadsheet, without the empty ones.
 Rows = dict[int, list[str]]
+
+
+class _Formula(str):
+    """One with no saved value, as in a workbook that a program wrote and no spreadsheet has saved since."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +58,7 @@ def read_sheet(content: bytes, name: str, is_heading: IsHeading) -> Sheet:
     if not known:
         return Sheet(delimiter, (), {})
     headings = _headings(rows[header_number])
+    wanted = [(index, heading) for index, heading in enumerate(headings) if is_heading(heading)]
     body = {}
     for number, cells in rows.items():
         if number <= header_number or _headings(cells) == headings:
@@ -60,7 +68,18 @@ def read_sheet(content: bytes, name: str, is_heading: IsHeading) -> Sheet:
                 f"{name}, row {number}: too many cells. Is there a {delimiter!r} outside quotes?"
             )
         body[number] = cells[: len(headings)] + [""] * (len(headings) - len(cells))
+        read = {heading: body[number][index] for index, heading in wanted}
+        unsaved = [heading for heading, cell in read.items() if isinstance(cell, _Formula)]
+        if unsaved and not any(map(says_total, read.values())):
+            raise InputError(
+                f"{name}, row {number}: {unsaved[0]} is a formula with no saved value. "
+                "Open the file in a spreadsheet and save it again."
+            )
     return Sheet(delimiter, headings, body)
+
+
+def says_total(cell: str) -> bool:
+    return _TOTALS.fullmatch(cell) is not None
 
 
 def _header(rows: Rows, is_heading: IsHeading) -> tuple[int, int]:
@@ -142,16 +161,30 @@ def _visible_sheets(content: bytes, name: str) -> dict[str, Rows]:
             raise InputError(f"{name} unpacks to over the limit of {MOST_UNPACKED_BYTES // 1_000_000} MB.")
     # They are about styles and extensions, which are not read.
     warnings.filterwarnings("ignore", module="openpyxl")
-    sheets = {}
-    with closing(load_workbook(io.BytesIO(content), read_only=True, data_only=True)) as workbook:
-        for sheet in workbook.worksheets:
-            if sheet.sheet_state == "visible":
-                # Some programs state a size that is too small, and rows would be lost.
-                sheet.reset_dimensions()
-                sheets[sheet.title] = _numbered(
-                    ([_cell(value) for value in row] for row in sheet.values), name
-                )
-    return sheets
+    # openpyxl gives either the saved values or the formulas.
+    with (
+        closing(load_workbook(io.BytesIO(content), read_only=True, data_only=True)) as values,
+        closing(load_workbook(io.BytesIO(content), read_only=True)) as formulas,
+    ):
+        return {
+            sheet.title: _numbered(_sheet_cells(sheet, formulas[sheet.title]), name)
+            for sheet in values.worksheets
+            if sheet.sheet_state == "visible"
+        }
+
+
+def _sheet_cells(values: Any, formulas: Any) -> Iterator[list[str]]:
+    for sheet in (values, formulas):
+        # Some programs state a size that is too small, and rows would be lost.
+        sheet.reset_dimensions()
+    for saved, typed in zip(values.rows, formulas.rows, strict=True):
+        yield [
+            # A formula that gave empty text has a saved type, and no value either.
+            _Formula("=")
+            if source.data_type == "f" and cell.value is None and cell.data_type == "n"
+            else _cell(cell.value)
+            for cell, source in zip(saved, typed, strict=True)
+        ]
 
 
 def _cell(value: object) -> str:

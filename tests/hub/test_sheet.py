@@ -1,4 +1,5 @@
 import io
+import re
 import zipfile
 from datetime import date
 
@@ -86,3 +87,32 @@ def test_the_list_may_be_on_any_visible_sheet():
 def test_a_file_that_cannot_be_read_names_the_cause(make, cause):
     with pytest.raises(InputError, match=cause):
         places(make())
+
+
+def with_formula(saved_as):
+    """A list whose width is a formula, as the program that saved it wrote that cell's value."""
+    rows = [[*HEADER, "Width (mm)", "Note"], ["slub", 1, 2, "=300", "=1"], ["Total", None, "=SUM(C2)"]]
+    saved = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(workbook(a=rows))) as old, zipfile.ZipFile(saved, "w") as new:
+        for name in old.namelist():
+            new.writestr(
+                name, re.sub(r'<c r="D2".*?</c>', f'<c r="D2"{saved_as}</c>', old.read(name).decode())
+            )
+    return saved.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("saved_as", "width_um"),
+    [("><f>300</f><v>300</v>", 300_000), (' t="str"><f>""</f><v></v>', 0), (' s="0">', 0)],
+    ids=["a-number", "empty-text", "no-formula"],
+)
+def test_a_formula_gives_its_saved_value(saved_as, width_um):
+    [defect], _ = parse_defect_list(with_formula(saved_as), "list", um(10), um(1.5))
+    assert defect.place.width_um == width_um
+
+
+def test_a_formula_with_no_saved_value_is_not_an_empty_cell():
+    with pytest.raises(InputError, match="row 2: width_mm is a formula with no saved value"):
+        places(with_formula("><f>300</f><v/>"))
+    with pytest.raises(InputError, match="row 2: class is a formula"):
+        places(workbook(a=[HEADER, ["=b!A1", "=b!B1", "=b!C1"]]))
