@@ -33,10 +33,10 @@ class KeyPair:
 
     @classmethod
     def load_or_create(cls, path: Path) -> "KeyPair":
-        """The pair whose secret is in this file. A new file is readable only by its owner."""
+        """The pair whose secret is in this file. A new file, or folder for it, is only its owner's."""
         try:
             if not path.exists():
-                path.parent.mkdir(parents=True, exist_ok=True)
+                path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
                     print(cls.generate().secret.hex(), file=file, flush=True)
                     os.fsync(file.fileno())

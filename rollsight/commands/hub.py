@@ -138,7 +138,7 @@ def set_recipe(
     context: typer.Context,
     line: str,
     article: Annotated[str, typer.Option(help="The material, as the mill names it.")],
-    engine: Annotated[Path, typer.Option(metavar="FILE", help="The engine. The line's nodes need a copy.")],
+    engine: Annotated[Path, typer.Option(metavar="FILE", help="The engine. Nodes fetch it from the hub.")],
     false_alarms: Annotated[float | None, typer.Option(help="False alarms to allow per 100 m².")] = None,
     smallest_flaw_mm: Annotated[
         float | None, typer.Option(help="Flaws under this size are left out.")

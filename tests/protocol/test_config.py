@@ -48,3 +48,8 @@ def test_a_damaged_key_file_is_named(tmp_path):
     (tmp_path / "node.key").write_text("abc")
     with pytest.raises(InputError, match=r"node\.key is not a key file"):
         KeyPair.load_or_create(tmp_path / "node.key")
+
+
+def test_a_folder_made_for_a_key_is_closed_to_others(tmp_path):
+    KeyPair.load_or_create(tmp_path / "state" / "secret.key")
+    assert (tmp_path / "state").stat().st_mode & 0o077 == 0
