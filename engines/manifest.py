@@ -41,6 +41,8 @@ class View(Struct, frozen=True):
     cloth_width_px: _Pixels
     # Whether the left and the right edge were ever in the picture.
     edges_seen: tuple[bool, bool]
+    # Whether what lay just beyond each was always far from glaring.
+    dim_beyond: tuple[bool, bool] = (False, False)
 
 
 class Look(Struct, frozen=True):

@@ -8,7 +8,7 @@ import numpy as np
 from engines.manifest import Look, Tail, View
 from engines.vision.camera_pattern import CameraPattern, note_pattern
 from engines.vision.cloth import Cloth
-from engines.vision.health import regularities, sharpness
+from engines.vision.health import regularities, shares_of_glare_beyond, sharpness
 from engines.vision.light import GOOD_LEVEL
 from engines.vision.scorer import GRAIN_LEEWAY, Scored, broad_departures, on_common_scale
 from engines.vision.selvedge import USUAL_SELVEDGE_PX, WIDEST_SELVEDGE_PX
@@ -20,15 +20,20 @@ _LIMIT_OVER_USUAL = 3.0
 _PATCH_CELLS = 32
 _LEAST_HANDICAP = 1.5
 _PLAIN_FLAW_GRAINS = 12
+# No drift of the lamps takes a background from under this to glaring.
+_DIM_SHARE_OF_GLARE = 0.6
 
 
 def _view(cloths: Sequence[Cloth]) -> View:
     frame_width_px = Counter(cloth.grey.shape[1] for cloth in cloths).most_common(1)[0][0]
-    edges = [cloth.edges for cloth in cloths if cloth.grey.shape[1] == frame_width_px]
+    alike = [cloth for cloth in cloths if cloth.grey.shape[1] == frame_width_px]
+    edges = [cloth.edges for cloth in alike]
+    left, right = np.max([shares_of_glare_beyond(cloth.survey, cloth.edges) for cloth in alike], axis=0)
     return View(
         frame_width_px,
         int(np.quantile([each.inner.stop - each.inner.start for each in edges], 0.25, method="higher")),
         (any(each.left_is_seen for each in edges), any(each.right_is_seen for each in edges)),
+        (bool(left < _DIM_SHARE_OF_GLARE), bool(right < _DIM_SHARE_OF_GLARE)),
     )
 
 

@@ -27,6 +27,8 @@ _PATCH_STEPS = 64
 _OTHER_ARTICLE_GRAIN_RATIO = 3.0
 _DIM_SHARE = 0.55
 _LEAST_WIDTH_SHARE = 0.6
+# From an edge outwards, past the part that is still cloth.
+_BEYOND_STEPS = slice(4, 8)
 _PATCH_PX = 64
 # White noise has 0.085.
 _NOISE_REGULARITY = 0.11
@@ -90,6 +92,17 @@ def check_focus(seen: Survey, cloth: slice, learned: tuple[float, float]) -> flo
     return float(both.sum()) / (2 * both.size)
 
 
+def shares_of_glare_beyond(seen: Survey, edges: Edges) -> tuple[float, float]:
+    """The brightness just beyond the left and the right edge, where 1 is glare. 0 where there is no edge."""
+    steps = _steps(edges.inner)
+    outwards = (seen.brightness[:, : steps.start][:, ::-1], seen.brightness[:, steps.stop :])
+    left, right = (
+        float(strip.sum()) / strip.size / _GLARE_LEVEL if (strip := side[:, _BEYOND_STEPS]).size else 0.0
+        for side in outwards
+    )
+    return left, right
+
+
 def check_view(seen: Survey, edges: Edges, frame_width_px: int, view: View) -> None:
     """A fault that reaches the frame's side looks like background. On a known camera, the two can be told."""
     if frame_width_px != view.frame_width_px:
@@ -108,6 +121,9 @@ def check_view(seen: Survey, edges: Edges, frame_width_px: int, view: View) -> N
         # An unlit machine is dim, but neither dead black nor as bright as cloth.
         if not _DARK_LEVEL < np.median(beyond) < _DIM_SHARE * seen.brightness[:, steps].mean():
             raise UnfitFrameError("one side of the picture is black, glaring or blurred")
+    glares = shares_of_glare_beyond(seen, edges)
+    if any(was_dim and glare > 1 for was_dim, glare in zip(view.dim_beyond, glares, strict=True)):
+        raise UnfitFrameError("glare along an edge")
     if (
         not new_backgrounds
         and edges.inner.stop - edges.inner.start < _LEAST_WIDTH_SHARE * view.cloth_width_px

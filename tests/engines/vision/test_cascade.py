@@ -185,3 +185,10 @@ def test_the_share_of_clean_cloth_forwarded_is_the_share_asked_for(engine, perce
     clear_of_selvedges_px = 1868 - 2 * 160
     blocks = 20 * math.ceil(256 / 40) * clear_of_selvedges_px / 40
     assert 100 * forwarded / blocks == pytest.approx(percent, rel=0.4 if percent < 100 else 0.03)
+
+
+@pytest.mark.parametrize("columns", [slice(30, 200), slice(560, 738)], ids=["left", "right"])
+def test_glare_along_an_edge_does_not_pass_for_background(quick_engine, quick_web, columns):
+    stage, image = FirstStage(quick_engine, Sensitivity(), 0.25), quick_web().frame(14)[0]
+    image[:, columns] = 255
+    assert stage.screen(image).uninspected_reason == "glare along an edge"
