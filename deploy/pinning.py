@@ -13,7 +13,8 @@ from packaging.utils import canonicalize_name
 from deploy.parcels import build_wheel, pip, requirements_of
 from deploy.platforms import COMMON_PINS, PLATFORMS, PYTHON_SERIES, Platform, pins_text
 
-HUB_EXTRAS = ("deploy", "postgres")
+# Training is left out: it is for job runners, which are PCs.
+CHECKED_EXTRAS = ("deploy", "gige", "postgres")
 _HEADING = f"# Written by `make pins`, for Python {PYTHON_SERIES}."
 
 
@@ -51,10 +52,10 @@ def resolve(platform: Platform, requirements: Sequence[str], constraints: str) -
 
 
 def write(wheel: Path) -> None:
-    common = installed_versions(requirements_of(wheel, (*HUB_EXTRAS, "train")))
+    common = installed_versions(requirements_of(wheel, (*CHECKED_EXTRAS, "train")))
     COMMON_PINS.write_text(f"{_HEADING}\n{pins_text(common)}")
     for platform in PLATFORMS:
-        suitable = resolve(platform, requirements_of(wheel, HUB_EXTRAS), pins_text(common, "<="))
+        suitable = resolve(platform, requirements_of(wheel, CHECKED_EXTRAS), pins_text(common, "<="))
         own = dict(suitable.items() - common.items())
         platform.own_pins.unlink(missing_ok=True)
         if own:
@@ -66,7 +67,7 @@ def write(wheel: Path) -> None:
 def check(wheel: Path) -> None:
     for platform in PLATFORMS:
         pins = platform.pins()
-        found = resolve(platform, requirements_of(wheel, HUB_EXTRAS), pins_text(pins))
+        found = resolve(platform, requirements_of(wheel, CHECKED_EXTRAS), pins_text(pins))
         if unpinned := found.keys() - pins.keys():
             sys.exit(f"{platform}: {', '.join(sorted(unpinned))} must be pinned. Run `make pins`.")
         print(f"{platform} ({platform.systems}): all {len(found)} pinned packages have a wheel")

@@ -7,7 +7,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from deploy.pinning import HUB_EXTRAS
+from deploy.pinning import CHECKED_EXTRAS
 from deploy.platforms import PLATFORMS, platform_of
 from protocol.errors import InputError
 
@@ -15,7 +15,7 @@ from protocol.errors import InputError
 @pytest.mark.parametrize("platform", PLATFORMS, ids=str)
 def test_every_dependency_is_pinned_within_its_range(platform):
     project = msgspec.toml.decode((Path(__file__).parents[2] / "pyproject.toml").read_bytes())["project"]
-    extras = (each for extra in HUB_EXTRAS for each in project["optional-dependencies"][extra])
+    extras = (each for extra in CHECKED_EXTRAS for each in project["optional-dependencies"][extra])
     pins = platform.pins()
     for requirement in map(Requirement, (*project["dependencies"], *extras)):
         pin = pins.get(canonicalize_name(requirement.name))

@@ -19,3 +19,5 @@ fleet_redis:
 fleet_metrics_ports: { hub: 9750, worker: 9751, node: 9752 }
 # Metrics need no login, so they are open to the network only where there is a Prometheus to read them.
 fleet_metrics_host: "{{ '0.0.0.0' if groups['prometheus_servers'] | default([]) else '127.0.0.1' }}"
+fleet_camera_kinds: >-
+  {{ [(rollsight_node | default({})).camera | default([])] | flatten | map(attribute='source.kind', default='') }}

@@ -84,6 +84,7 @@ class Hosts(ExitStack):
     def _add_namespace(self, name):
         run("ip", "netns", "add", name)
         self.callback(run, "ip", "netns", "delete", name)
+        run("ip", "-n", name, "link", "set", "lo", "up")
 
     def _plug_in(self, port, inside, address):
         run("ip", *inside, "link", "add", "rollsight0", "type", "veth", "peer", port, "netns", SWITCH)

@@ -202,7 +202,7 @@ def test_an_article_with_a_second_look_is_ready_before_a_line_changes_to_it(engi
     frames = [(str(index), quick_web().frame(index)[0]) for index in range(20_000, 20_016)]
     engine = learn(frames, MM_PER_PX, quick=True, progress=lambda _: None).engine
     assert engine.manifest.second_look
-    engineer.post("articles", name="Shirting")
+    engineer.post("articles", articles=[{"name": "Shirting"}])
     started = engineer.post("rollouts", article="Shirting", engine_id=engineer.upload(engine))
     rollout = ended(engineer, f"rollouts/{started['id']}")
     assert [step["state"] for step in rollout["steps"]] == ["proven"] * 3

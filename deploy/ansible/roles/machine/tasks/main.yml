@@ -12,7 +12,8 @@
   ansible.builtin.include_role:
     name: service
   vars:
-    service_groups: [dialout, gpio, plugdev, render, video]
+    # The group input can read every keyboard, so only a node with a barcode scanner joins it.
+    service_groups: "{{ ['dialout', 'gpio', 'plugdev', 'render', 'video'] + (['input'] if 'scanner' in own_settings else []) }}"
     wiring:
       state: /var/lib/rollsight-{{ service }}/state
       engines: /var/lib/rollsight-{{ service }}/engines

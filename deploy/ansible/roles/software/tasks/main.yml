@@ -23,9 +23,10 @@
 
 - name: Make the parcels for this kind of host, or find them made
   ansible.builtin.set_fact:
-    release: >-
-      {{ host | rollsight_release(rollsight_wheel,
-                                  rollsight_extras + (['deploy', 'postgres'] if 'hubs' in group_names else [])) }}
+    release: "{{ host | rollsight_release(rollsight_wheel, rollsight_extras + for_a_hub + for_a_camera) }}"
+  vars:
+    for_a_hub: "{{ ['deploy', 'postgres'] if 'hubs' in group_names else [] }}"
+    for_a_camera: "{{ ['gige'] if 'genicam' in fleet_camera_kinds else [] }}"
 
 - name: Unpack the parcels that it lacks
   ansible.builtin.script:

@@ -5,7 +5,9 @@
   vars:
     packages: >-
       {{ rollsight_packages | dict2items | selectattr('key', 'in', group_names + ['all'])
-         | map(attribute='value') | flatten }}
+         | map(attribute='value') | flatten
+         + (gstreamer if fleet_camera_kinds | intersect(['csi', 'gstreamer']) | length > 0 else []) }}
+    gstreamer: [gstreamer1.0-plugins-base, gstreamer1.0-plugins-good, gstreamer1.0-tools]
 
 - name: Make the folder for settings
   ansible.builtin.file:
