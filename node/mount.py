@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from protocol.calibration import Calibration
 from protocol.geometry import UM_PER_MM, Placement
 
 
@@ -15,6 +16,7 @@ class Mount:
     along_um: int = 0
     # True if new cloth enters at the top.
     rows_reversed: bool = False
+    calibration: Calibration | None = None
 
     def rows_px(self, length_um: float) -> int:
         return round(length_um / (self.mm_per_px * UM_PER_MM))
@@ -24,4 +26,5 @@ class Mount:
 
     def placement(self, top_px: int) -> Placement:
         """Of a frame whose downstream edge lies at this row of the odometer."""
-        return Placement(self.um(top_px), self.across_um, self.mm_per_px)
+        lens = self.calibration.lens if self.calibration else None
+        return Placement(self.um(top_px), self.across_um, self.mm_per_px, lens, self.rows_reversed)

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing
 from functools import partial
 from threading import Event
 
+from node.calibration.calibrator import Calibrator
 from node.desk import Desk
 from node.dispatch import Dispatcher
 from node.dyeing import Dyeing
@@ -50,9 +51,10 @@ class Node:
         self._stopping = stopping
         self._premises = premises
         camera, hub, position = settings.cameras[0], settings.hub, settings.position
-        mounts = [mounted(each) for each in settings.cameras]
+        self._calibrator = Calibrator(settings, premises.keys)
+        mounts = [mounted(each, self._calibrator.in_use.get(each.name)) for each in settings.cameras]
         self.odometer = odometer_for(mounts)
-        source = open_cameras(settings.cameras, position, self.odometer)
+        source = open_cameras(settings.cameras, position, self.odometer, mounts=mounts)
         self._live = source if isinstance(source, LiveSource) else None
         self._outbox = Outbox(settings.state / "outbox.sqlite", settings.outbox_quota_mb * 1_000_000)
         resources.callback(self._outbox.close)
@@ -87,13 +89,14 @@ class Node:
         conductor, tap = self._pipeline.conductor, self._pipeline.tap
         self._desk = Desk(conductor, self._recipes, marks.now.applied_ids)
         self._dyeing = Dyeing(conductor, tap, self._recipes)
-        self._sampler = Sampler(tap, hub, premises.keys, camera.mm_per_px)
+        self._sampler = Sampler(tap, hub, premises.keys, mounts[0].mm_per_px)
         self._frame_keeper = FrameKeeper(settings.state, tap, None if self._live else source.shape)
         self._at_the_machine: list[Service] = []
         if isinstance(position, SerialCounter | ModbusCounter):
             self._at_the_machine.append(Encoder(position, self.odometer))
         if self._live:
             conductor.on_mark = self.odometer.start_roll
+            self._calibrator.watch(self._live.cameras, mounts)
         else:
             self.recorder.listeners.append(
                 lambda verdict: self.odometer.note(time.monotonic(), verdict.stretch.to_um)
@@ -119,6 +122,7 @@ class Node:
             self._desk,
             self._dyeing,
             self._sampler,
+            self._calibrator,
             self._frame_keeper,
             *self._couriers,
             *self._at_the_machine,
@@ -142,6 +146,7 @@ class Node:
         self._metrics.post.set(wanted.post)
         self._recipes.want(wanted)
         self._sampler.wanted = wanted.sample
+        self._calibrator.wanted = wanted
         self._station.want(wanted)
         for command in wanted.commands:
             self._desk.take(command)
@@ -178,11 +183,15 @@ class Node:
         alarms = (
             *self._station.alarms,
             premises.heat.alarm,
+            self._calibrator.alarm,
+            # A new line has no recipe yet, which must not hide what is wrong with its camera.
+            self._live.trouble if self._live and self._recipes.trouble else None,
             *(courier.trouble for courier in self._couriers),
         )
+        self._calibrator.speed_m_per_min = speed = self._speedometer.m_per_min(self.recorder.seen_um)
         return Status(
             self._source.simulated,
-            self._speedometer.m_per_min(self.recorder.seen_um),
+            speed,
             premises.device.busy_with or self._recipes.trouble or self.trouble,
             tuple(filter(None, alarms)),
             self._recipes.device,

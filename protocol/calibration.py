@@ -10,6 +10,7 @@ from protocol.limits import LONGEST_TEXT, MOST_CAMERAS, MOST_PHOTO_BYTES
 FLAT_ROWS = 8
 FLAT_COLUMNS = 64
 MOST_CORNERS = 2_000
+MOST_VIEWS = 12
 
 CameraName = Annotated[str, Meta(min_length=1, max_length=64)]
 Shape = Annotated[tuple[Annotated[int, Meta(ge=1, le=100_000)], ...], Meta(min_length=2, max_length=3)]
@@ -52,6 +53,15 @@ class Calibration(Struct, frozen=True, omit_defaults=True):
     # Counted by the hub. It is 0 for one that was made on the node and has not reached the hub.
     revision: Annotated[int, Meta(ge=0, lt=1 << 31)] = 0
 
+    @property
+    def is_blank(self) -> bool:
+        return self == Calibration(self.shape, revision=self.revision)
+
+
+def blank_unless_for(shape: tuple[int, ...], calibration: Calibration | None) -> Calibration:
+    """Nothing that was measured holds for frames of another shape."""
+    return calibration if calibration and calibration.shape == shape else Calibration(shape)
+
 
 class Calibrations(Struct, frozen=True, tag="calibrations"):
     """Node to hub: what it has for each of its live cameras. The hub answers with what it should have."""
@@ -84,7 +94,7 @@ class Sight(Struct, frozen=True):
 
 
 class Look(Struct, frozen=True, tag="look"):
-    """Node to hub, while somebody calibrates a camera. It is never answered."""
+    """Node to hub, while somebody calibrates a camera."""
 
     camera: CameraName
     shape: Shape
@@ -94,3 +104,4 @@ class Look(Struct, frozen=True, tag="look"):
     advice: Annotated[tuple[Annotated[str, Meta(max_length=LONGEST_TEXT)], ...], Meta(max_length=8)]
     target: TargetView | None
     rows_reversed: bool
+    line_scan: bool

@@ -51,9 +51,10 @@ class Lens(Struct, frozen=True):
     centre_y: float
     # The unit of the terms below.
     radius_px: float
-    # Radial distortion, of the second and fourth power.
+    # Radial distortion, of the second, fourth and sixth power.
     k2: float = 0.0
     k4: float = 0.0
+    k6: float = 0.0
     # Keystone, from a camera that leans.
     lean_x: float = 0.0
     lean_y: float = 0.0
@@ -66,7 +67,7 @@ class Lens(Struct, frozen=True):
         if self.line_scan:
             down = down * 0
         square = right * right + down * down
-        bulge = 1 + square * (self.k2 + square * self.k4)
+        bulge = 1 + square * (self.k2 + square * (self.k4 + square * self.k6))
         growth = (bulge / (1 + bulge * (right * self.lean_x + down * self.lean_y)) - 1) * self.radius_px
         return x + right * growth, y + down * growth
 

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from msgspec import Meta, Raw, Struct
 
+from protocol.calibration import Calibrations, Look
 from protocol.commands import Command, Receipt, Stop
 from protocol.limits import (
     MOST_BATCH_ENTRIES,
@@ -150,6 +151,10 @@ class Wanted(Struct, frozen=True, tag="wanted"):
     post: Post = Post()
     # The id of a stop that an operator has just cleared, and who did.
     clears_stop: tuple[str, str] | None = None
+    # It changes when the hub's copy of any of the node's calibrations does.
+    calibration_revision: int = 0
+    # Those whose calibration page is open: the hub's id for each, by name.
+    aimed_cameras: dict[str, int] = {}
 
 
 class Enquiry(Struct, frozen=True, tag="enquiry"):
@@ -162,5 +167,5 @@ class Enrolled(Struct, frozen=True, tag="enrolled"):
     nodes: dict[str, str]
 
 
-ToHub = Hello | Batch | Photo | Status | Enquiry | Picture | Fetch | FramePiece
-FromHub = Holdings | Committed | Deferred | Wanted | Enrolled | EnginePiece | PieceTaken
+ToHub = Hello | Batch | Photo | Status | Enquiry | Picture | Fetch | FramePiece | Calibrations | Look
+FromHub = Holdings | Committed | Deferred | Wanted | Enrolled | EnginePiece | PieceTaken | Calibrations

@@ -11,6 +11,7 @@ import typer
 from protocol.errors import InputError
 from rollsight.commands import (
     bench,
+    calibrate,
     demo,
     deploy,
     doctor,
@@ -43,6 +44,7 @@ app.command()(jobs.jobs)
 app.command()(grade.grade)
 app.command()(bench.bench)
 app.command()(doctor.doctor)
+app.add_typer(calibrate.app, name="calibrate")
 app.add_typer(hub.app, name="hub")
 app.add_typer(grafana.app, name="grafana")
 app.add_typer(deploy.app, name="deploy")

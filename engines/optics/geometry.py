@@ -9,11 +9,10 @@ from msgspec.structs import replace
 from scipy.optimize import least_squares
 
 from engines.arrays import Array
-from protocol.calibration import Calibration, TargetView
+from protocol.calibration import MOST_VIEWS, Calibration, TargetView
 from protocol.errors import InputError
 from protocol.geometry import Lens
 
-MOST_VIEWS = 12
 # Beyond the corners that were seen, a lens's terms run wild.
 LEAST_COVER = 0.75
 MOST_ERROR_PX = 1.0
@@ -30,6 +29,14 @@ class Mark(NamedTuple):
     across_mm: float
     along_mm: float
     rows_reversed: bool
+
+
+def mark_at(across_mm: float | None, along_mm: float | None, rows_reversed: bool) -> Mark | None:
+    if across_mm is None and along_mm is None:
+        return None
+    if across_mm is None or along_mm is None:
+        raise InputError("Give the mark's place both across and along, or neither.")
+    return Mark(across_mm, along_mm, rows_reversed)
 
 
 @dataclass(frozen=True)
@@ -100,11 +107,11 @@ def _fitted(
     rough_mm = float(np.abs(factors).mean())
 
     def fit_of(terms: Array) -> _Fit:
-        right, down, k2, k4, lean_x, lean_y = (terms[:6] * with_lens).tolist()
+        right, down, k2, k4, k6, lean_x, lean_y = (terms[:7] * with_lens).tolist()
         centre = middle + complex(right, down) * radius_px
-        lens = Lens(centre.real, centre.imag, radius_px, k2, k4, lean_x, lean_y, line_scan)
-        turns, across_mm, down_mm = terms[8:].reshape(3, -1)
-        return _Fit(lens, float(terms[6]), float(terms[7]), turns, across_mm + 1j * down_mm, middle)
+        lens = Lens(centre.real, centre.imag, radius_px, k2, k4, k6, lean_x, lean_y, line_scan)
+        turns, across_mm, down_mm = terms[9:].reshape(3, -1)
+        return _Fit(lens, float(terms[7]), float(terms[8]), turns, across_mm + 1j * down_mm, middle)
 
     def misses_px(terms: Array) -> Array:
         fit = fit_of(terms)
@@ -114,9 +121,9 @@ def _fitted(
     def residuals(terms: Array) -> Array:
         # A slight pull to zero settles the terms that the views leave open, as a good lens does its centre.
         misses = misses_px(terms)
-        return np.concatenate([misses.real, misses.imag, terms[:6] * [10, 10, 0.3, 0.3, 1, 1]])
+        return np.concatenate([misses.real, misses.imag, terms[:7] * [10, 10, 1, 3, 10, 1, 1]])
 
-    start = np.concatenate([np.zeros(6), [rough_mm, 0], np.angle(factors), middles.real, middles.imag])
+    start = np.concatenate([np.zeros(7), [rough_mm, 0], np.angle(factors), middles.real, middles.imag])
     terms = least_squares(residuals, start, loss="soft_l1", x_scale="jac", max_nfev=100).x
     return fit_of(terms), float(np.sqrt(np.mean(np.abs(misses_px(terms)) ** 2)) * rough_mm)
 

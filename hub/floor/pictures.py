@@ -10,11 +10,13 @@ from pathlib import Path
 from hub.settings import HubSettings
 
 WATCHED_FOR_S = 5.0
+# The folder for cameras that are being calibrated. It holds each one's packed `Look`, by the camera's id.
+LOOKS = "looks"
 
 
 class Pictures:
-    def __init__(self, settings: HubSettings) -> None:
-        self._folder = settings.folder / "live"
+    def __init__(self, settings: HubSettings, folder: str = "live") -> None:
+        self._folder = settings.folder / folder
 
     def watch(self, line_id: int) -> tuple[bytes, float] | None:
         """Keeps pictures coming for a few seconds. Gives the latest, and how many seconds old it is."""

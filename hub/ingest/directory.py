@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from sqlalchemy import select
 from sqlalchemy.exc import OperationalError
 
-from hub.floor.pictures import Pictures
+from hub.calibration.copies import NodeCameras, cameras_by_node
+from hub.floor.pictures import LOOKS, Pictures
 from hub.floor.samples import wanted_samples
 from hub.floor.stops import clearing_for
 from hub.lines import post_of
@@ -51,18 +52,27 @@ class Directory:
             nodes = {node.public_key: node for node in session.scalars(select(NodeRow)) if node.public_key}
             workers = {each.public_key: f"worker {each.name}" for each in session.scalars(select(WorkerRow))}
             samples = wanted_samples(session)
+            cameras = cameras_by_node(session, Pictures(self._office.settings, LOOKS).watched_lines())
         watched = Pictures(self._office.settings).watched_lines()
         self._sender_by_key = workers | {key: f"node {node.name}" for key, node in nodes.items()}
         self.enrolled = Enrolled({key: node.name for key, node in nodes.items()})
         self.members = {
             self._sender_by_key[key]: Member(
-                node, self._wanted_of(node, tuple(workers), node.line_id in watched, samples.get(node.id))
+                node,
+                self._wanted_of(
+                    node, tuple(workers), node.line_id in watched, samples.get(node.id), cameras[node.id]
+                ),
             )
             for key, node in nodes.items()
         }
 
     def _wanted_of(
-        self, node: NodeRow, worker_keys: tuple[str, ...], watched: bool, sample: Sample | None
+        self,
+        node: NodeRow,
+        worker_keys: tuple[str, ...],
+        watched: bool,
+        sample: Sample | None,
+        cameras: NodeCameras,
     ) -> Wanted:
         recipe = node.line.wanted.recipe if node.line.wanted else None
         signature = self._office.signer.sign_engine(recipe.engine_id) if recipe else ""
@@ -73,5 +83,7 @@ class Directory:
             watched=watched,
             sample=sample,
             post=post_of(node),
+            calibration_revision=cameras.revision,
+            aimed_cameras=cameras.aimed,
             clears_stop=clearing_for(node),
         )

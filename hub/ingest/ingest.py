@@ -9,13 +9,15 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import cast
 
+from msgspec import msgpack
 from msgspec.structs import replace
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
 from hub.articles.colourways import note_calibration
+from hub.calibration.copies import exchange
 from hub.floor import commands
-from hub.floor.pictures import Pictures
+from hub.floor.pictures import LOOKS, Pictures
 from hub.ingest.directory import Directory
 from hub.ingest.errands import engine_piece, frame_piece_taken
 from hub.ingest.turns import MESSAGE_COST, Turns
@@ -26,6 +28,7 @@ from hub.store.photos import BadPhotoError
 from hub.store.records import Intake
 from hub.store.runs import holdings
 from hub.store.tables.lines import CommandRow
+from protocol.calibration import Calibrations, Look
 from protocol.limits import MOST_HUB_FRAME_BYTES
 from protocol.messages import (
     Batch,
@@ -41,7 +44,7 @@ from protocol.messages import (
     ToHub,
 )
 from protocol.sockets import Listener, Received
-from protocol.transfers import Fetch, FramePiece
+from protocol.transfers import Fetch, FramePiece, PieceTaken
 
 log = logging.getLogger(__name__)
 
@@ -73,6 +76,7 @@ class Ingest:
         self._photo_threads = ThreadPoolExecutor(PHOTO_THREADS, "photos")
         self._photos_in_hand: dict[Future[None], Received[ToHub]] = {}
         self._pictures = Pictures(office.settings)
+        self._looks = Pictures(office.settings, LOOKS)
         # By line, the calibration that was last dealt with. A node repeats it in every status.
         self._calibrated: dict[int, Calibrated] = {}
         # How far this start has got in reading them again. None once it is through.
@@ -148,6 +152,12 @@ class Ingest:
                     self._listener.reply(received, replace(member.wanted, commands=own))
                 case Picture(jpeg) if member and member.wanted.watched:
                     self._pictures.store(member.node.line_id, jpeg)
+                case Look() as look if member:
+                    if camera_id := member.wanted.aimed_cameras.get(look.camera):
+                        self._looks.store(camera_id, msgpack.encode(look))
+                    self._listener.reply(received, PieceTaken())
+                case Calibrations() as offered if member:
+                    self._listener.reply(received, exchange(self._office, member.node, offered))
                 case Fetch() as fetch:
                     self._listener.reply(received, engine_piece(self._office, fetch))
                 case FramePiece() as piece if member:

@@ -17,12 +17,20 @@ from node.sources.files import files_of, open_files
 from node.sources.frame import Frame, Missed, Passing, Roll, Source, Stopping
 from node.sources.live import LiveSource
 from node.sources.simulated import SimulatedSource, Simulation
+from protocol.calibration import Calibration
 from protocol.geometry import UM_PER_MM
 
 
-def mounted(camera: CameraSettings) -> Mount:
+def calibrated(camera: CameraSettings, calibration: Calibration | None) -> CameraSettings:
+    """What was measured stands in for what was typed."""
+    measured = {name: getattr(calibration, name, None) for name in ("mm_per_px", "across_mm", "along_mm")}
+    return msgspec.structs.replace(camera, **{name: mm for name, mm in measured.items() if mm is not None})
+
+
+def mounted(camera: CameraSettings, calibration: Calibration | None = None) -> Mount:
+    camera = calibrated(camera, calibration)
     across_um, along_um = (round(mm * UM_PER_MM) for mm in (camera.across_mm, camera.along_mm))
-    return Mount(camera.name, camera.mm_per_px, across_um, along_um, camera.cloth_runs == "down")
+    return Mount(camera.name, camera.mm_per_px, across_um, along_um, camera.cloth_runs == "down", calibration)
 
 
 def odometer_for(mounts: Sequence[Mount]) -> Odometer:
@@ -36,7 +44,11 @@ def open_camera(camera: CameraSettings) -> Source:
 
 
 def open_cameras(
-    cameras: Sequence[CameraSettings], position: Position, odometer: Odometer, number: str = ""
+    cameras: Sequence[CameraSettings],
+    position: Position,
+    odometer: Odometer,
+    number: str = "",
+    mounts: Sequence[Mount] = (),
 ) -> Source:
     """Only live cameras come several at a time, use the odometer, or take their roll's number from here."""
     first = cameras[0]
@@ -44,8 +56,13 @@ def open_cameras(
         return open_files(first.source.path)
     if isinstance(first.source, Simulation):
         return SimulatedSource(first.source, first.mm_per_px)
-    live = [live_camera(camera.source) for camera in cameras if isinstance(camera.source, LiveCamera)]
-    return LiveSource(live, [mounted(camera) for camera in cameras], position, odometer, number)
+    mounts = mounts or [mounted(camera) for camera in cameras]
+    live = [
+        live_camera(camera.source, mount.calibration.shape if mount.calibration else None)
+        for camera, mount in zip(cameras, mounts, strict=True)
+        if isinstance(camera.source, LiveCamera)
+    ]
+    return LiveSource(live, mounts, position, odometer, number)
 
 
 def keeps_count(camera: CameraSettings) -> bool:

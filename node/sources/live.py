@@ -105,7 +105,7 @@ class LiveSource:
         number: str = "",
     ) -> None:
         """With no `number`, the operator starts each roll."""
-        self._cameras, self._mounts, self._position, self._odometer = cameras, mounts, position, odometer
+        self.cameras, self._mounts, self._position, self._odometer = cameras, mounts, position, odometer
         self._number = number
         self._feeds = [Feed(index, mount, position, odometer) for index, mount in enumerate(mounts)]
         self.shape: tuple[int, ...] = cameras[0].shape or (0, 0)
@@ -126,7 +126,7 @@ class LiveSource:
         with ThreadPoolExecutor(len(self._feeds), "placing") as threads:
             running = [
                 threads.submit(_follow, camera, feed, placed, closed)
-                for camera, feed in zip(self._cameras, self._feeds, strict=True)
+                for camera, feed in zip(self.cameras, self._feeds, strict=True)
             ]
             try:
                 while not (stopping.is_set() or any(each.done() for each in running)):

@@ -4,12 +4,15 @@ import itertools
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from threading import Event, Timer
 
 from engines.arrays import Image
 from engines.vision.cascade import FirstStage
 from engines.vision.images import ImageError
+from node.sources.cameras.camera import Camera
+from node.sources.cameras.stills import stills
 from node.sources.frame import Frame, Roll, Source, Stopping
 from protocol.errors import InputError
 
@@ -52,6 +55,19 @@ def take_sample(source: Source) -> Sample:
         timer.cancel()
     if not sample.images:
         raise InputError(next(iter(sample.failures), f"It gave no frame in {PATIENCE_S:g} s."))
+    return sample
+
+
+def take_live_sample(camera: Camera) -> Sample:
+    """Straight from the camera, so the cloth need not move."""
+    sample = Sample([], [])
+    try:
+        with closing(stills(camera, PATIENCE_S)) as images:
+            sample.images.extend(itertools.islice(images, SAMPLED_FRAMES))
+    except InputError as error:
+        if not sample.images:
+            raise
+        sample.failures.append(str(error).rstrip("."))
     return sample
 
 

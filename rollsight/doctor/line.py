@@ -2,17 +2,22 @@
 
 import math
 from collections.abc import Mapping
+from pathlib import Path
 
 from engines.bundle import Engine
 from engines.data.web import GeneratedWeb
 from engines.runtimes.device import Device
 from engines.vision.cascade import FirstStage
+from node.calibration.store import load_calibration
 from node.settings import CameraSettings
-from node.sources.camera import open_camera
+from node.sources.camera import calibrated, open_camera
+from node.sources.cameras.drivers import live_camera
+from node.sources.cameras.settings import LiveCamera
+from node.sources.frame import Source
 from node.sources.simulated import Simulation
 from protocol.errors import InputError
 from protocol.recipe import Recipe, Sensitivity
-from rollsight.doctor.camera import Loop, Sample, take_sample
+from rollsight.doctor.camera import Loop, Sample, take_live_sample, take_sample
 from rollsight.doctor.report import Report
 from rollsight.doctor.soak import soak_line
 from rollsight.doctor.stages import check_engine
@@ -28,13 +33,21 @@ def examine_line(
     engines: Mapping[str, Engine],
     recipe: Recipe | None,
     soak_s: float,
+    state: Path,
 ) -> None:
     """`engines` are the proven ones, by name."""
     if recipe is not None:
         engines = _check_recipe(report, recipe, engines)
     with report.checking("camera"):
-        source = open_camera(camera)
-        sample = take_sample(source)
+        if isinstance(settings := camera.source, LiveCamera):
+            calibration = load_calibration(state, camera.name)
+            camera = calibrated(camera, calibration)
+            shape = calibration.shape if calibration and not calibration.is_blank else None
+            sample = take_live_sample(live_camera(settings, shape))
+            source: Source = Loop.of_images(sample.images, soak_s)
+        else:
+            source = open_camera(camera)
+            sample = take_sample(source)
         rows_px, width_px = source.shape[:2]
         report.add("camera", "ok", f"{width_px} x {rows_px} px, {width_px * camera.mm_per_px:g} mm across")
         sensitivity = recipe.sensitivity if recipe else Sensitivity()

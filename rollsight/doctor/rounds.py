@@ -52,7 +52,7 @@ def examine_service(
             if isinstance(settings, NodeSettings):
                 recipe = None if engine_path else last_wanted(settings.state)
                 for camera in settings.cameras:
-                    examine_line(report, camera, engines, recipe, soak_s)
+                    examine_line(report, camera, engines, recipe, soak_s, settings.state)
             else:
                 _soak_worker(report, engines, soak_s)
 

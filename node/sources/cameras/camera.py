@@ -37,6 +37,8 @@ class Camera:
 
     def __init__(self, settings: LiveCamera, connect: Connect, shape: tuple[int, ...] | None = None) -> None:
         self.settings, self._connect, self.shape = settings, connect, shape
+        # Also one that is refused, so that a camera which has changed can be calibrated again.
+        self.latest: Capture | None = None
 
     def reports(self, stopping: Stopping) -> Generator[Report, None, None]:
         """Yields at least every `REPORT_EVERY_S`. The camera is held until this ends or is closed."""
@@ -62,7 +64,7 @@ class Camera:
                 yield _without_frame(trouble)
 
     def _admitted(self, capture: Capture) -> Capture:
-        capture = _turned(capture, self.settings.turn_deg)
+        self.latest = capture = _turned(capture, self.settings.turn_deg)
         self.shape = self.shape or capture.shape
         if capture.shape != self.shape:
             raise CameraError(

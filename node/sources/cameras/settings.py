@@ -127,3 +127,11 @@ class Watched(_Live, frozen=True, tag="watched"):
 
 
 LiveCamera = Usb | Rtsp | Csi | GStreamer | GenICam | Watched
+
+
+def exposure_us_of(camera: LiveCamera) -> float | None:
+    return camera.exposure_us if isinstance(camera, Usb | Csi | GenICam) else None
+
+
+def is_line_scan(camera: LiveCamera) -> bool:
+    return isinstance(camera, GenICam) and (camera.trigger == "line" or camera.lines_per_s is not None)

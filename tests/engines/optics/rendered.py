@@ -86,7 +86,9 @@ def labs_of(linear):
 
 
 def photographed(linear, srgb=True):
-    light = (np.broadcast_to(linear, COLOUR_SHAPE) @ SENSOR.T + 0.01) * falloff(COLOUR_SHAPE)[..., None] + 0.008
+    light = (np.broadcast_to(linear, COLOUR_SHAPE) @ SENSOR.T + 0.01) * falloff(COLOUR_SHAPE)[
+        ..., None
+    ] + 0.008
     return noisy(255 * (1.055 * light ** (1 / 2.4) - 0.055 if srgb else light)[..., ::-1], 2.0)
 
 
@@ -96,3 +98,9 @@ def chart(patches, srgb=True):
         y, x = 60 + index // 6 * 60, 100 + index % 6 * 60
         scene[y - 25 : y + 25, x - 25 : x + 25] = patch
     return photographed(scene, srgb)
+
+
+def chart_values(patches):
+    """As a European spreadsheet saves them."""
+    rows = (f"{n};{lab[0]:.2f};{lab[1]:.2f};{lab[2]:.2f}" for n, lab in enumerate(labs_of(patches), 1))
+    return "\r\n".join(["Patch;L*;a*;b*", *rows]).replace(".", ",")

@@ -47,8 +47,7 @@ def worst_miss_mm(rig, calibration, rows_reversed=False):
 )
 def test_two_views_of_a_sheet_place_flaws_within_a_pixel_or_so(rig, rows_reversed):
     images = [rig.target((70, 5)), rig.target((260, -20), turn_deg=7, seed=1)]
-    calibration, notes = calibrated(rig, images, Mark(70, -5 if rows_reversed else 5, rows_reversed))
-    print(calibration.mm_per_px, worst_miss_mm(rig, calibration, rows_reversed), notes)
+    calibration, _ = calibrated(rig, images, Mark(70, -5 if rows_reversed else 5, rows_reversed))
     assert calibration.mm_per_px == pytest.approx(rig.mm_per_px, rel=0.002)
     assert worst_miss_mm(rig, calibration, rows_reversed) < 0.5
 

@@ -1,0 +1,1 @@
+"""Calibrating cameras from the console, and keeping a copy of every calibration."""
