@@ -9,6 +9,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from engines.models.detector.spec import DetectorSpec
+from engines.vision.weave import SIGNATURE_LENGTH
 
 FORMAT = 1
 
@@ -16,6 +17,7 @@ FORMAT = 1
 _Raw = Annotated[float, Meta(ge=-1e6, le=1e6)]
 _Positive = Annotated[float, Meta(ge=1e-9, le=1e6)]
 _Ratio = Annotated[float, Meta(ge=0, le=10)]
+_Signature = Annotated[tuple[float, ...], Meta(min_length=SIGNATURE_LENGTH, max_length=SIGNATURE_LENGTH)]
 _LogRatio = Annotated[float, Meta(ge=0.001, le=10)]
 _Pixels = Annotated[int, Meta(ge=1, le=1 << 20)]
 _Percent = Annotated[float, Meta(gt=0, le=100)]
@@ -65,6 +67,9 @@ class Look(Struct, frozen=True):
     # The departures of broad shade and of colour, as log ratios, that are plainly flaws.
     shade_limit: _LogRatio | None = None
     colour_limit: _LogRatio | None = None
+    # Its signatures (see `engines.vision.weave`), and how far from them all another article lies.
+    weaves: Annotated[tuple[_Signature, ...], Meta(max_length=16)] = ()
+    weave_limit: Annotated[float, Meta(ge=0, le=100)] = 0.0
 
 
 class ScreenerSpec(Struct, frozen=True):

@@ -4,7 +4,6 @@ The capture thread adds frames, and an operator's command can come between any t
 cloth stands still. One lock makes a mark and its change of setup fall on the same frame boundary.
 """
 
-import math
 import uuid
 from collections.abc import Callable
 from dataclasses import replace
@@ -42,7 +41,7 @@ class Conductor:
         self._shed_px = [0 for _ in recorder.tracks]
         # How far each camera's frames reach. Those short of the last mark get the setup from before it.
         self._reached_px = [track.at_px for track in recorder.tracks]
-        self._before_mark: tuple[float, Setup | None] = (-math.inf, None)
+        self._before_mark: tuple[int, Setup] | None = None
         self._is_resuming = recorder.marks.is_within_source_roll
         self.running = Running(recorder.marks.open_order, None)
         # None follows the last.
@@ -123,6 +122,12 @@ class Conductor:
                 self.running = was._replace(setup=setup)
 
     @property
+    def state(self) -> tuple[Running, int | None]:
+        """With the place of the last mark that a command made."""
+        with self._lock:
+            return self.running, self._before_mark[0] if self._before_mark else None
+
+    @property
     def ticket(self) -> Ticket:
         roll = self.running.roll
         return roll.ticket if roll else Ticket()
@@ -132,10 +137,10 @@ class Conductor:
 
     def _advance(self, camera: int, rows_px: int) -> Setup:
         self._reached_px[camera] += rows_px
-        mark_um, earlier = self._before_mark
-        setup = earlier if self._reached_um(camera) <= mark_um else self.running.setup
-        assert setup is not None
-        return setup
+        if self._before_mark and self._reached_um(camera) <= self._before_mark[0]:
+            return self._before_mark[1]
+        assert self.running.setup is not None
+        return self.running.setup
 
     def _put(self, step: Step) -> None:
         for camera in range(len(self._shed_px)):

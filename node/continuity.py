@@ -30,9 +30,10 @@ MOST_WIDTH_LOSS = 0.1
 RECENT_FRAMES = 15
 SETTLING_FRAMES = 5
 
-# So many strange frames among the recent ones raise the alarm, which lasts until none of those is.
+# So many strange frames in a row are another article.
 STRANGE_FRAMES = 3
-ARTICLE_FRAMES = 6
+# After so many, one frame that passes does not end the alarm.
+SURELY_STRANGE_FRAMES = 10
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Cloth:
     right_px: int
     shade: float
     fingerprint: Array
+    is_other_weave: bool = False
 
 
 def fingerprint(image: Image) -> Array:
@@ -76,17 +78,17 @@ class Continuity:
         self._fingerprints: deque[Array] = deque(maxlen=REMEMBERED_FRAMES)
         self._phases: deque[Array] = deque(maxlen=REMEMBERED_FRAMES)
         self._widths_px: deque[int] = deque(maxlen=RECENT_FRAMES)
-        self._are_strange: deque[bool] = deque(maxlen=ARTICLE_FRAMES)
-        self._is_wrong_article = False
+        self._strange_frames = 0
 
-    def article_fault(self, reason: str | None) -> str | None:
-        """Takes a frame's own reason, if it has one. Another article may pass in a frame here and there."""
-        is_strange = reason is not None and reason.startswith((UNLIKE, FLAGGED_ALL_OVER))
-        if reason is not None and not is_strange:
+    def article_fault(self, cloth: Cloth | None, reason: str | None) -> str | None:
+        """Takes a frame's own reason, if it has one."""
+        if (cloth and cloth.is_other_weave) or (reason and reason.startswith((UNLIKE, FLAGGED_ALL_OVER))):
+            self._strange_frames += 1
+        elif reason is None:
+            self._strange_frames = STRANGE_FRAMES if self._strange_frames >= SURELY_STRANGE_FRAMES else 0
+        else:
             return None
-        self._are_strange.append(is_strange)
-        self._is_wrong_article = sum(self._are_strange) >= (1 if self._is_wrong_article else STRANGE_FRAMES)
-        return WRONG_ARTICLE if self._is_wrong_article else None
+        return WRONG_ARTICLE if self._strange_frames >= STRANGE_FRAMES else None
 
     def is_repeat(self, cloth: Cloth) -> bool:
         """Whether it shows what one of the last few frames did, in the middle of the cloth."""

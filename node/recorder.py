@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from node.continuity import Continuity
 from node.line.verdict import Listener, Verdict
 from node.marks import Marks, RollOrder
 from node.mount import Mount
@@ -101,7 +100,7 @@ class Recorder:
     def jump(self, jump: Jump) -> None:
         track = self.tracks[jump.camera]
         track.segmenter.close()
-        track.at_px = jump.at_px
+        track.at_px, track.run = jump.at_px, jump.run
 
     def lose_count(self, lost: CountLost) -> None:
         self.flush()
@@ -162,7 +161,7 @@ class Recorder:
 
     def _start(self, order: RollOrder | None, setup: Setup, at_um: int | None) -> None:
         for track in self.tracks:
-            track.continuity = Continuity()
+            track.begin_roll()
         order = order and order._replace(number=printable(order.number))
         self.marks.start_roll(
             order,

@@ -144,7 +144,9 @@ def _screened(
         size_bytes += region.crop.pixels.nbytes + BOOKKEEPING_BYTES
     cloth = None
     if screened.uninspected_reason is None:
-        cloth = Cloth(screened.left_px, screened.right_px, screened.shade, fingerprint(image))
+        cloth = Cloth(
+            screened.left_px, screened.right_px, screened.shade, fingerprint(image), screened.is_other_weave
+        )
         size_bytes += cloth.fingerprint.nbytes
     reason = screened.uninspected_reason or frame.doubt
     new_rows_px = rows_px - frame.overlap_px

@@ -14,7 +14,10 @@ from node.dyeing import Dyeing
 from node.enrolment import Enrolment
 from node.lanes import Courier, own_worker
 from node.line.encoders import Encoder
-from node.line.position import ModbusCounter, SerialCounter
+from node.line.follower import Follower, Obedience
+from node.line.lead import Lead
+from node.line.pieces import SeamCutter
+from node.line.position import Led, ModbusCounter, SerialCounter
 from node.marks import Marks
 from node.metrics import NodeMetrics, worker_readings
 from node.outbox import Outbox
@@ -29,6 +32,7 @@ from node.sources.live import LiveSource
 from node.speed import Speedometer
 from node.station import Station
 from node.stored_frames import FrameKeeper
+from node.tape import Tape
 from node.threads import Service, in_background
 from node.uplink import Uplink
 from node.worker import Worker
@@ -62,10 +66,14 @@ class Node:
         resources.callback(to_hub.close)
 
         self._metrics = NodeMetrics(settings.state, [mount.name for mount in mounts])
+        self._tape = settings.tape and Tape(settings.tape.path, settings.tape.quota_mb * 1_000_000, mounts)
+        self._follower: Follower | None = None
+        if isinstance(position, Led):
+            self._follower = Follower(position, premises.keys, self.odometer, self._own_trouble)
         marks = Marks(
             self._store,
             self._outbox.new_epoch,
-            self._outbox.bookmark(),
+            None if self._follower else self._outbox.bookmark(),
             source_id(camera),
             keeps_count=keeps_count(camera),
         )
@@ -77,13 +85,24 @@ class Node:
 
         unfinished = marks.now.roll.recipe if marks.now.roll else None
         self._recipes = Recipes(
-            settings.state, premises.shelf, hub.public_key, [mount.mm_per_px for mount in mounts], unfinished
+            settings.state,
+            premises.shelf,
+            hub.public_key,
+            [mount.mm_per_px for mount in mounts],
+            unfinished,
+            leads=not self._follower,
         )
         self._dispatcher = Dispatcher(settings.timeout_s)
         self._couriers = [self._courier_to(worker) for worker in settings.workers]
         next_setup = self._recipes.for_live_cloth if source.live else self._recipes.for_next_roll
         self._pipeline = Pipeline(
-            self._source, next_setup, self._dispatcher, self.recorder, stopping, premises.watches
+            self._source,
+            next_setup,
+            self._dispatcher,
+            self.recorder,
+            stopping,
+            premises.watches,
+            keeps_frames=bool(self._tape),
         )
 
         conductor, tap = self._pipeline.conductor, self._pipeline.tap
@@ -92,15 +111,11 @@ class Node:
         self._sampler = Sampler(tap, hub, premises.keys, mounts[0].mm_per_px)
         self._frame_keeper = FrameKeeper(settings.state, tap, None if self._live else source.shape)
         self._at_the_machine: list[Service] = []
-        if isinstance(position, SerialCounter | ModbusCounter):
-            self._at_the_machine.append(Encoder(position, self.odometer))
         if self._live:
-            conductor.on_mark = self.odometer.start_roll
             self._calibrator.watch(self._live.cameras, mounts)
-        else:
-            self.recorder.listeners.append(
-                lambda verdict: self.odometer.note(time.monotonic(), verdict.stretch.to_um)
-            )
+        # The line's other nodes, or this one's obedience to its lead.
+        self._others: Lead | Obedience | None = None
+        self._join_the_line(settings)
         self._station = Station(settings, self._pipeline, self._desk, self.odometer, lambda: self.trouble)
         self.recorder.listeners.append(self._station.hear)
         self._at_the_machine += self._station.services
@@ -108,10 +123,39 @@ class Node:
         read = partial(self._metrics.readings, self._pipeline, self._dispatcher, self._outbox, premises.heat)
         resources.enter_context(serving_metrics("node", settings, settings.state, read))
 
+    def _join_the_line(self, settings: NodeSettings) -> None:
+        conductor, listeners, services = (
+            self._pipeline.conductor,
+            self.recorder.listeners,
+            self._at_the_machine,
+        )
+        if isinstance(settings.position, SerialCounter | ModbusCounter):
+            services.append(Encoder(settings.position, self.odometer))
+        if self._follower:
+            self._others = Obedience(self._follower, conductor, self._recipes)
+            services += [self._follower, self._others]
+        elif self._live:
+            conductor.on_mark = self.odometer.start_roll
+        else:
+            listeners.append(lambda verdict: self.odometer.note(time.monotonic(), verdict.stretch.to_um))
+        if settings.lead:
+            keys, signature_of = self._premises.keys, self._recipes.signature_of
+            self._others = Lead(settings.lead, keys, self.odometer, conductor, self.recorder, signature_of)
+            services.append(self._others)
+        if settings.seam_starts_roll:
+            listeners.append(SeamCutter(conductor))
+        if self._tape:
+            listeners.append(self._tape.hear)
+            services.append(self._tape)
+
     @property
     def trouble(self) -> str | None:
         """Why some of the cloth's width is not being inspected."""
-        return (self._live.trouble if self._live else None) or self.recorder.trouble
+        return (self._follower.trouble if self._follower else None) or self._own_trouble()
+
+    def _own_trouble(self) -> str | None:
+        parts = (self._live, self._others, self.recorder)
+        return next((trouble for part in parts if part and (trouble := part.trouble)), None)
 
     def run(self) -> None:
         """Returns once stopped, or once the source has ended and the hub has every record."""
@@ -152,7 +196,9 @@ class Node:
             self._desk.take(command)
 
     def _store(self, record: Record, photos: Mapping[str, bytes], bookmark: bytes) -> None:
-        self._outbox.write(record, photos, bookmark)
+        (self._follower.store if self._follower else self._outbox.write)(record, photos, bookmark)
+        if self._tape:
+            self._tape.note(record)
         self._metrics.count(record)
         if isinstance(record, RollStarted):
             log.info("Roll %s started", record.number)
@@ -186,6 +232,7 @@ class Node:
             self._calibrator.alarm,
             # A new line has no recipe yet, which must not hide what is wrong with its camera.
             self._live.trouble if self._live and self._recipes.trouble else None,
+            self._tape.alarm if self._tape else None,
             *(courier.trouble for courier in self._couriers),
         )
         self._calibrator.speed_m_per_min = speed = self._speedometer.m_per_min(self.recorder.seen_um)

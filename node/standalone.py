@@ -1,15 +1,18 @@
 """One roll through the node's own pipeline and worker, in one process and with no hub."""
 
+import itertools
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
 
+from msgspec.structs import replace
+
 from engines.bundle import Engine
 from engines.cores import usable_cores
-from engines.vision.cascade import FirstStage, SecondStage
+from engines.vision.cascade import SecondStage
 from node.dispatch import Dispatcher
 from node.lanes import own_worker
 from node.marks import Marks
@@ -18,6 +21,7 @@ from node.pipeline import Pipeline
 from node.recorder import Recorder
 from node.screening import Setup
 from node.sources.frame import Source
+from node.sources.replay import Replay
 from node.watches import Watches
 from protocol.errors import InputError
 from protocol.geometry import UM_PER_M
@@ -48,10 +52,12 @@ def inspect_roll(
     *,
     store: Callable[[Record, Mapping[str, bytes]], None] | None = None,
     on_verdict: Callable[[], None] = lambda: None,
+    mounts: Sequence[Mount] = (),
 ) -> InspectedRoll:
     """Photos go to `photo_folder` as they are made, named by their hashes, and to `store` with each record.
 
     With neither, none are made. `on_verdict` is called as each frame is recorded, in order.
+    A source with several cameras needs their `mounts`, unless it is a tape.
     """
     records: list[Record] = []
     failed = Event()
@@ -72,11 +78,14 @@ def inspect_roll(
             store(record, photos)
         progress(recorder.odometer_um / UM_PER_M)
 
-    setup = Setup(recipe, FirstStage(engine, recipe.sensitivity, mm_per_px))
+    tape = source if isinstance(source, Replay) else None
+    mounts = tape.head.mounts if tape else mounts or [Mount("camera", mm_per_px)]
+    setup = Setup.of(recipe, engine, [mount.mm_per_px for mount in mounts])
     second_stage = SecondStage(engine)
-    marks = Marks(write, new_epoch=lambda: 0)
+    marks = Marks(write, new_epoch=itertools.count().__next__)
+    marks.now = replace(marks.now, at_um=tape.head.from_um if tape else 0)
     recorder = Recorder(
-        [Mount("camera", mm_per_px)],
+        mounts,
         marks,
         simulated=source.simulated,
         with_photos=bool(photo_folder or store),
@@ -91,6 +100,8 @@ def inspect_roll(
     seconds = time.perf_counter() - started_s
     [started] = (record for record in records if isinstance(record, RollStarted))
     [ended] = (record for record in records if isinstance(record, RollEnded))
+    if tape and tape.to_um is not None:
+        ended = replace(ended, at_um=tape.to_um)
     segments = [record for record in records if isinstance(record, Segment)]
     megapixels = recorder.frames * math.prod(source.shape[:2]) / 1e6
     return InspectedRoll(started, ended, segments, recorder.frames, megapixels, seconds)

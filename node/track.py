@@ -1,6 +1,7 @@
 """One camera's way along the odometer: from its screened frames, in order, to stretches and sightings."""
 
 from engines.vision.cascade import Outcome
+from engines.vision.health import FLAGGED_ALL_OVER
 from node.continuity import FROZEN, Continuity
 from node.mount import Mount
 from node.screening import Screening, Setup
@@ -9,18 +10,27 @@ from node.sources.frame import LEAST_STEP_PX, printable
 from protocol.geometry import Placement
 from protocol.records import SEAM, Segment, Sighting
 
+# Of those that are kept from cloth which is unlike the article.
+MOST_STRANGE_FLAWS_A_FRAME = 6
+MOST_STRANGE_FLAWS_A_ROLL = 100
+
 
 class Track:
     def __init__(self, mount: Mount, segmenter: Segmenter, at_um: int) -> None:
         self.mount = mount
         self.segmenter = segmenter
-        self.continuity = Continuity()
+        self.begin_roll()
         # Counted in rows, so that rounding never adds up.
         self.at_px = mount.rows_px(at_um)
+        self.run: int | None = None
         # What has passed while this run was watching.
         self.seen_px = 0
         # Why the latest frame was not inspected, if it was not.
         self.trouble: str | None = None
+
+    def begin_roll(self) -> None:
+        self._continuity = Continuity()
+        self._strange_flaws = 0
 
     def judge(
         self, screening: Screening, setup: Setup, epoch: int, otherwise: str | None
@@ -28,21 +38,25 @@ class Track:
         """Takes the next frame, once stage 2's answers are in. `otherwise` is a last reason against it."""
         placement = self.mount.placement(self.at_px)
         cloth, reason = screening.cloth, screening.uninspected_reason
-        if cloth and screening.new_rows_px >= LEAST_STEP_PX and self.continuity.is_repeat(cloth):
+        if cloth and screening.new_rows_px >= LEAST_STEP_PX and self._continuity.is_repeat(cloth):
             # Its flaws were counted in the frame that it repeats.
             sighted, reason = list[Sighted](), reason or FROZEN
-        elif wrong := self.continuity.article_fault(reason):
-            sighted, reason = [], wrong
         else:
             sighted, unanswered = _decide(screening, placement)
-            narrowed = self.continuity.width_fault(cloth) if cloth else None
-            reason = reason or narrowed or unanswered
+            wrong = self._continuity.article_fault(cloth, reason)
+            if wrong:
+                sighted = self._few_of(sighted)
+            elif reason == FLAGGED_ALL_OVER:
+                # The strongest. It may be a wreck, or the first of another article.
+                sighted = sighted[:1]
+            narrowed = self._continuity.width_fault(cloth) if cloth else None
+            reason = wrong or reason or narrowed or unanswered
         reason = reason or otherwise
         self.at_px += screening.new_rows_px
         self.seen_px += screening.new_rows_px
         stretch = Segment(
             camera=self.mount.name,
-            epoch=epoch,
+            epoch=epoch if self.run is None else self.run,
             from_um=placement.along_um,
             to_um=self.mount.um(self.at_px),
             uninspected_reason=reason and printable(reason),
@@ -54,6 +68,14 @@ class Track:
         )
         self.trouble = stretch.uninspected_reason
         return stretch, sighted
+
+    def _few_of(self, sighted: list[Sighted]) -> list[Sighted]:
+        """A flaw that stands alone is real on any cloth. Many at once only say that the cloth is another."""
+        flaws = [each for each in sighted if each.sighting.counts]
+        if len(flaws) > MOST_STRANGE_FLAWS_A_FRAME or self._strange_flaws >= MOST_STRANGE_FLAWS_A_ROLL:
+            return []
+        self._strange_flaws += len(flaws)
+        return flaws
 
 
 def _decide(screening: Screening, placement: Placement) -> tuple[list[Sighted], str | None]:

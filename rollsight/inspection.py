@@ -1,4 +1,4 @@
-"""Wires `rollsight inspect`: files in, and a summary, JSON or a report out."""
+"""Wires `rollsight inspect`: files or a camera in, and a summary, JSON or a report out."""
 
 import json
 import sys
@@ -11,19 +11,18 @@ from engines.runtimes.cpu import CPU
 from engines.runtimes.device import Device
 from engines.vision.cascade import SecondStage
 from hub.reports.text import describe_defects, describe_grade
-from node.sources import open_files
 from node.standalone import InspectedRoll, inspect_roll
 from protocol.errors import InputError
 from protocol.recipe import Recipe, Sensitivity
 from protocol.roll.profile import Profile
 from protocol.roll.summary import RollSummary, summarise, summary_json
 from rollsight.self_taught import learn_from_source
+from rollsight.subjects import Subject
 
 
 def run_inspection(
-    path: Path,
+    subject: Subject,
     engine_path: Path | None,
-    mm_per_px: float,
     sensitivity: Sensitivity,
     profile: Profile,
     out: Path | None,
@@ -31,12 +30,12 @@ def run_inspection(
     *,
     as_json: bool,
 ) -> None:
-    source = open_files(path)
+    source, mm_per_px = subject.source, subject.mm_per_px
     if out is not None:
         _check_can_write(out)
     if engine_path is None:
         engine = learn_from_source(
-            path, source.shape, mm_per_px, second_look=sensitivity.second_look_percent > 0
+            subject.sample(), source.shape, mm_per_px, second_look=sensitivity.second_look_percent > 0
         )
     else:
         engine = Engine.load(engine_path)
@@ -49,6 +48,7 @@ def run_inspection(
         photos = Path(folder)
         roll = inspect_roll(source, engine, recipe, mm_per_px, photos if out else None, _show_progress)
         _show_progress(None)
+        subject.check_was_seen()
         summary = summarise(roll.started, roll.ended, roll.segments)
         if out is not None:
             from hub.reports.folder import write_report
@@ -94,6 +94,7 @@ def _in_words(roll: InspectedRoll, summary: RollSummary, device: Device) -> list
     width = f" by {scale.across(summary.width_um)}" if summary.width_um else ""
     return [
         f"{roll.started.number}: {scale.along(summary.length_um)}{width}",
+        f"Length: {summary.length_from}",
         f"Frames: {roll.frames} in {roll.seconds:.1f} s, at {roll.megapixels / roll.seconds:.0f} Mpx/s",
         f"Device: {device.name}",
         f"Defects: {len(summary.defects)}",

@@ -1,21 +1,20 @@
 """An engine for a source that came without one."""
 
 import sys
+from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 
+from engines.arrays import Image
 from engines.bundle import Engine
 from engines.learn import learn
-from node.sources import sample_frames
 
 SAMPLE_PIXELS = 40_000_000
 
 
 def learn_from_source(
-    path: Path, usual_shape: tuple[int, ...], mm_per_px: float, *, second_look: bool
+    sample: Sequence[tuple[str, Image]], usual_shape: tuple[int, ...], mm_per_px: float, *, second_look: bool
 ) -> Engine:
     say = partial(print, file=sys.stderr)
-    sample = sample_frames([path], SAMPLE_PIXELS)
     frames = [(name, image) for name, image in sample if image.shape[:2] == usual_shape[:2]]
     say(
         f"No engine was given, so one is learned from the source itself ({len(frames)} frames). "

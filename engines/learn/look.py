@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from engines.manifest import Look, Tail, View
+from engines.vision import weave
 from engines.vision.camera_pattern import CameraPattern, note_pattern
 from engines.vision.cloth import Cloth
 from engines.vision.health import regularities, shares_of_glare_beyond, sharpness
@@ -22,6 +23,12 @@ _LEAST_HANDICAP = 1.5
 _PLAIN_FLAW_GRAINS = 12
 # No drift of the lamps takes a background from under this to glaring.
 _DIM_SHARE_OF_GLARE = 0.6
+# Patches of one even weave lie about 0.4 from its signature.
+_LEAST_WEAVE_LIMIT = 0.9
+_WEAVE_LIMIT_OVER_USUAL = 1.6
+# A frame this far towards the limit shows another part of the design, which gets a signature of its own.
+_OTHER_PART_SHARE = 0.7
+_MOST_WEAVES = 8
 
 
 def _view(cloths: Sequence[Cloth]) -> View:
@@ -45,12 +52,28 @@ def usable_contrast(cloths: Sequence[Cloth], grain: float) -> float:
     return GRAIN_LEEWAY[0] * GOOD_LEVEL / max(1, float(brightest) - 1 + _PLAIN_FLAW_GRAINS * grain)
 
 
+def _weaves(cloths: Sequence[Cloth]) -> tuple[tuple[weave.Signature, ...], float]:
+    frames = [each for cloth in cloths if (each := list(weave.signatures(cloth.grey, cloth.edges.inner)))]
+    if not frames:
+        return (), 0.0
+    known = [tuple(np.median(np.concatenate(frames), axis=0).round(3).tolist())]
+    for patches in frames:
+        nearest = min(weave.distance(patch, known) for patch in patches)
+        if nearest > _OTHER_PART_SHARE * _LEAST_WEAVE_LIMIT and len(known) < _MOST_WEAVES:
+            known.append(tuple(np.median(patches, axis=0).round(3).tolist()))
+    nearest_by_frame = [min(weave.distance(patch, known) for patch in patches) for patches in frames]
+    return tuple(known), max(
+        _LEAST_WEAVE_LIMIT, _WEAVE_LIMIT_OVER_USUAL * float(np.quantile(nearest_by_frame, 0.9))
+    )
+
+
 def measure_look(cloths: Sequence[Cloth]) -> Look:
     softest = [np.quantile(sharpness(cloth.survey, cloth.edges.inner), 0.1, axis=1) for cloth in cloths]
     # From the sharper frames, so that blurred ones are told even where they are the most.
     along, across = np.quantile(softest, 0.75, axis=0)
     least_regular = [min(regularities(cloth.grey, cloth.edges.inner), default=0) for cloth in cloths]
     grain = float(np.median([cloth.light.grain for cloth in cloths]))
+    weaves, weave_limit = _weaves(cloths)
     return Look(
         level=float(np.median([cloth.light.mean_level for cloth in cloths])),
         grain=grain,
@@ -59,6 +82,8 @@ def measure_look(cloths: Sequence[Cloth]) -> Look:
         regularity=float(np.median(least_regular)),
         view=_view(cloths),
         selvedge_px=USUAL_SELVEDGE_PX,
+        weaves=weaves,
+        weave_limit=weave_limit,
     )
 
 

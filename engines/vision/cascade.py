@@ -14,7 +14,8 @@ from engines.arrays import Image
 from engines.bundle import Engine
 from engines.references import prove_detector, prove_second_look
 from engines.runtimes.device import DeviceError
-from engines.vision.health import FLAGGED_ALL_OVER, UnfitFrameError
+from engines.vision.edges import true_edges_px
+from engines.vision.health import FLAGGED_ALL_OVER, UnfitFrameError, is_other_weave
 from engines.vision.regions import BLOCK_CELLS, Crop, Region, cut_region, is_clear_of_selvedge, peaks_above
 from engines.vision.scorer import Scorer
 from protocol.examining import Finding
@@ -60,6 +61,7 @@ class Screened:
     score: float = -math.inf
     regions: list[Region] = field(default_factory=list)
     signs: Signs | None = None
+    is_other_weave: bool = False
 
 
 class FirstStage:
@@ -110,13 +112,15 @@ class FirstStage:
         )
         score = float(scored.scores.max())
         doubtful = sum(peak.score <= self.upper_threshold for peak in peaks)
+        left_px, right_px = true_edges_px(scored.cloth.grey, edges)
         return Screened(
             uninspected_reason=FLAGGED_ALL_OVER if flooded else None,
-            left_px=round(int(edges.left_px[len(edges.left_px) // 2]) / zoom),
-            right_px=round(int(edges.right_px[len(edges.right_px) // 2]) / zoom),
+            left_px=round(left_px / zoom),
+            right_px=round(right_px / zoom),
             shade=scored.cloth.light.mean_level,
             score=score,
             signs=Signs(score, 100 * doubtful * BLOCK_CELLS**2 / scored.scores.size, scored.focus),
+            is_other_weave=is_other_weave(scored.cloth.grey, edges.inner, self._scorer.spec.look),
             regions=[region for region in regions if self._is_large_enough(region.box, len(image))],
         )
 

@@ -12,7 +12,7 @@ from statistics import fmean
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from engines.arrays import Array
+from engines.arrays import Array, Image
 from engines.vision.medians import running_median
 from engines.vision.survey import BAND_PX, STEP_PX, Survey
 
@@ -25,6 +25,10 @@ _LEAST_CHANGE = 0.25
 _FLOORS = np.array([[2], [_LEAST_CHANGE]], np.float32)
 # The very edge is part background.
 _INSET_PX = 8
+# Texture shows a step early, so the cloth ends about this far out. A step in brightness says just where.
+_USUAL_OUTSET_PX = 5
+_SEARCHED_PX = 14
+_LEAST_STEP = 0.1
 # Within 30 px of an edge the texture rises this many times, as no lens makes it.
 _SHARPLY = 1.6
 _STEEPEST_SLOPE = 0.08
@@ -121,3 +125,27 @@ def find_edges(seen: Survey, shape: tuple[int, ...]) -> Edges:
         edge.columns(shape) if edge else np.zeros(shape[0], np.int32) for edge in (left, right)
     )
     return Edges(left_px, shape[1] - right_px, left is not None, right is not None)
+
+
+def true_edges_px(grey: Image, edges: Edges) -> tuple[int, int]:
+    """In the middle row, to a pixel. `Edges` lie a little inside, which will not do for a width."""
+    middle = len(grey) // 2
+    rows = grey[max(middle - BAND_PX // 4, 0) : middle + BAND_PX // 4]
+    left_px, right_px = int(edges.left_px[middle]), int(edges.right_px[middle])
+    if edges.left_is_seen:
+        left_px -= _outset_px(rows[:, max(left_px - _SEARCHED_PX, 0) : left_px][:, ::-1])
+    if edges.right_is_seen:
+        right_px += _outset_px(rows[:, right_px : right_px + _SEARCHED_PX])
+    return left_px, right_px
+
+
+def _outset_px(outwards: Image) -> int:
+    """Where these columns split best into two levels, unless the background is as bright as the cloth."""
+    levels = outwards.sum(axis=0, dtype=np.int32).tolist()
+    total, inside, count = sum(levels), 0, len(levels)
+    best, best_px = _LEAST_STEP * total, min(_USUAL_OUTSET_PX, count)
+    for px, level in enumerate(levels[:-1], 1):
+        inside += level
+        if (step := abs(inside * count - total * px) / (px * (count - px)) ** 0.5) > best:
+            best, best_px = step, px
+    return best_px

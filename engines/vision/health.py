@@ -7,6 +7,7 @@ import numpy as np
 
 from engines.arrays import Array, Image
 from engines.manifest import Look, View
+from engines.vision import weave
 from engines.vision.edges import Edges
 from engines.vision.survey import STEP_PX, Survey
 
@@ -151,3 +152,13 @@ def check_article(grey: Image, cloth: slice, grain: float, look: Look) -> None:
         is_noise = (regularity < _NOISE_REGULARITY for regularity in regularities(grey, cloth))
         if next(is_noise, False) and all(is_noise):
             raise UnfitFrameError(f"{UNLIKE}: no weave in the picture")
+
+
+def is_other_weave(grey: Image, cloth: slice, look: Look) -> bool:
+    """It can still be screened, and one odd frame proves little. A run of them is another article."""
+    if not look.weaves:
+        return False
+    is_other = (
+        weave.distance(each, look.weaves) > look.weave_limit for each in weave.signatures(grey, cloth)
+    )
+    return next(is_other, False) and all(is_other)

@@ -11,8 +11,9 @@ from protocol.geometry import PixelBox
 LEAST_WIDTH_SHARE = 0.8
 LONGEST_MM = 80.0
 STITCH_PITCH_MM = (1.5, 8.0)
-# The width is judged in this many parts, and every one must show the same stitches.
-_PARTS = 4
+# The width is judged in up to this many parts, and every one must show the same stitches.
+_MOST_PARTS = 4
+_NARROWEST_PART_MM = 60
 _LEAST_STITCHES_A_PART = 6
 _LEAST_PITCH_PX = 4
 # In power: over other pitches in the same rows, and over that pitch in the cloth beside them.
@@ -30,7 +31,7 @@ def seam_boxes(
     """Those of a frame's flagged boxes that are part of a seam."""
     seams = set[PixelBox]()
     short = sorted((box for box in boxes if box.height * mm_per_px <= LONGEST_MM), key=lambda box: -box.width)
-    for widest in short[:_PARTS]:
+    for widest in short[:_MOST_PARTS]:
         band = [
             box for box in short if box.y0 < widest.y1 and widest.y0 < box.y1 and box.width > 2 * box.height
         ]
@@ -45,7 +46,8 @@ def seam_boxes(
 
 
 def _is_stitched(cloth: Image, rows: slice, mm_per_px: float) -> bool:
-    part_px = cloth.shape[1] // _PARTS
+    parts = min(max(int(cloth.shape[1] * mm_per_px / _NARROWEST_PART_MM), 2), _MOST_PARTS)
+    part_px = cloth.shape[1] // parts
     finest_px, coarsest_px = (pitch / mm_per_px for pitch in STITCH_PITCH_MM)
     pitches = slice(
         max(round(part_px / coarsest_px), _LEAST_STITCHES_A_PART),
@@ -57,7 +59,7 @@ def _is_stitched(cloth: Image, rows: slice, mm_per_px: float) -> bool:
         or min(len(beside), rows.stop - rows.start) < _ROWS_TOGETHER
     ):
         return False
-    power, usual = _power(cloth[rows], pitches), _power(beside, pitches).mean(axis=0)
+    power, usual = _power(cloth[rows], parts, pitches), _power(beside, parts, pitches).mean(axis=0)
     is_own_repeat = usual > _OWN_REPEAT * np.median(usual, axis=1, keepdims=True)
     stands_out = (power > _OVER_OTHER_PITCHES * np.median(power, axis=2, keepdims=True)) & (
         power > _OVER_THE_CLOTH * usual
@@ -68,10 +70,10 @@ def _is_stitched(cloth: Image, rows: slice, mm_per_px: float) -> bool:
     return bool(nearly.all(axis=0).any())
 
 
-def _power(pixels: Image, pitches: slice) -> Array:
+def _power(pixels: Image, parts: int, pitches: slice) -> Array:
     """(rows, parts, pitches), each row averaged with its neighbours."""
-    part_px = pixels.shape[1] // _PARTS
-    parts = pixels[:, : _PARTS * part_px].reshape(len(pixels), _PARTS, part_px).astype(np.float32)
-    parts = (parts - parts.mean(axis=2, keepdims=True)) * np.hanning(part_px)
-    power = np.abs(np.fft.rfft(parts)[..., pitches]) ** 2
+    part_px = pixels.shape[1] // parts
+    levels = pixels[:, : parts * part_px].reshape(len(pixels), parts, part_px).astype(np.float32)
+    levels = (levels - levels.mean(axis=2, keepdims=True)) * np.hanning(part_px)
+    power = np.abs(np.fft.rfft(levels)[..., pitches]) ** 2
     return np.asarray(np.lib.stride_tricks.sliding_window_view(power, _ROWS_TOGETHER, axis=0).mean(axis=-1))

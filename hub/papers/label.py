@@ -9,7 +9,7 @@ from hub.papers.typesetting import typeset
 from protocol.roll.spans import Spans
 
 MOST_STRETCHES = 4
-_NOT_ON_A_LABEL = ("Line", "Profile")
+_NOT_ON_A_LABEL = ("Line", "Profile", "Measured")
 
 
 def label_pdf(paper: Paper, code_text: str) -> bytes:

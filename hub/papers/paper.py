@@ -77,6 +77,7 @@ def paper_of(session: Session, view: RollView, scale: Scale | None = None) -> Pa
     """In the units of the roll's profile, unless others are given."""
     known = {name.capitalize(): value for name, value in asdict(view.details).items() if name != "number"}
     known |= {"Line": view.line, "Profile": view.graded.profile_name}
+    known["Measured"] = view.summary.length_from
     sign_off, number = view.sign_off, view.details.number
     return Paper(
         roll_id=view.id,

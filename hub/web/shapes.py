@@ -12,6 +12,7 @@ from hub.review.view import RollView, details_of
 from hub.store.tables.base import FAR
 from hub.store.tables.rolls import RollRow
 from protocol.geometry import UM_PER_M, UM_PER_MM, WebBox
+from protocol.records import LengthFrom
 from protocol.roll import grading, review
 from protocol.roll.points import Award
 from protocol.roll.units import IMPERIAL, METRIC
@@ -109,6 +110,7 @@ class RollDetails(BaseModel):
     line: str
     started_at: datetime
     simulated: bool
+    length_from: LengthFrom = Field(description="What its length was measured by.")
     engine_id: str = Field(description="Of the engine that judged it. Empty if the line had none.")
     provisional: bool = Field(description="True until someone signs the grade off.")
     signed_by: str | None
@@ -123,6 +125,7 @@ class RollDetails(BaseModel):
             "line": roll.line.name,
             "started_at": moment(roll.started_at or 0),
             "simulated": bool(roll.started and roll.started.simulated),
+            "length_from": roll.started.length_from if roll.started else "frames",
             "engine_id": roll.started.recipe.engine_id if roll.started else "",
             "provisional": roll.signed_at is None,
             "signed_by": roll.signed_by,

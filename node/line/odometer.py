@@ -39,6 +39,8 @@ class Odometer:
         self.is_running: bool | None = None
         # The camera that feeds it, where cameras do.
         self.feeder: object = None
+        # Which run of the lead node's odometer it repeats, on the line's other nodes.
+        self.run: int | None = None
 
     @property
     def now_um(self) -> int:
@@ -92,6 +94,11 @@ class Odometer:
             if self.feeder is was:
                 self.feeder = feeder
             return self.feeder is feeder
+
+    def follow(self, run: int) -> None:
+        """Forgets all that it has read."""
+        with self._changed:
+            self._readings, self._roll_from_um, self.run = [], -math.inf, run
 
     def start_roll(self) -> None:
         """All cloth from here on is new, however far the last roll was wound back."""

@@ -16,8 +16,10 @@ from node.sources.cameras.settings import LiveCamera
 from node.sources.files import files_of, open_files
 from node.sources.frame import Frame, Missed, Passing, Roll, Source, Stopping
 from node.sources.live import LiveSource
+from node.sources.replay import SUFFIX as TAPE_SUFFIX
 from node.sources.simulated import SimulatedSource, Simulation
 from protocol.calibration import Calibration
+from protocol.errors import InputError
 from protocol.geometry import UM_PER_MM
 
 
@@ -53,6 +55,8 @@ def open_cameras(
     """Only live cameras come several at a time, use the odometer, or take their roll's number from here."""
     first = cameras[0]
     if isinstance(first.source, Files):
+        if first.source.path.suffix == TAPE_SUFFIX:
+            raise InputError(f"{first.source.path} is a tape, which `rollsight inspect` replays.")
         return open_files(first.source.path)
     if isinstance(first.source, Simulation):
         return SimulatedSource(first.source, first.mm_per_px)

@@ -2,13 +2,16 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from threading import Event
 
 from engines.arrays import Image
 from engines.vision.images import SUFFIXES, ImageError, list_images, read_image
 from node.sources.folder import FolderSource, spread
-from node.sources.frame import Source
+from node.sources.frame import Frame, Source
+from node.sources.replay import SUFFIX as TAPE_SUFFIX
+from node.sources.replay import Replay
 from protocol.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -17,7 +20,9 @@ VIDEO_SUFFIXES = frozenset({".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".m
 
 
 def open_files(path: Path) -> Source:
-    """A folder of images, one image or a video."""
+    """A folder of images, one image, a video or a node's tape."""
+    if path.suffix == TAPE_SUFFIX:
+        return Replay(path)
     if _is_video(path):
         # PyAV takes a while to load, so only those who need it pay.
         from node.sources.video import VideoSource
@@ -44,6 +49,22 @@ def sample_frames(paths: Sequence[Path], most_pixels: int) -> list[tuple[str, Im
         raise InputError(f"No image can be read. {errors[0]}")
     for error in errors:
         log.warning("Left out of the sample: %s", error)
+    return sample
+
+
+def first_frames(source: Source, most_pixels: int) -> list[tuple[str, Image]]:
+    """For a source that cannot be sampled ahead: its first camera's first frames, each of new cloth."""
+    sample, new_px = list[tuple[str, Image]](), 0
+    for roll in source.rolls(Event()):
+        for frame in roll.frames:
+            if isinstance(frame, Frame) and frame.shape and not (frame.camera or frame.doubt):
+                new_px += frame.shape[0] - frame.overlap_px
+                if new_px >= frame.shape[0]:
+                    with suppress(ImageError):
+                        sample.append((frame.name, frame.load()))
+                    new_px = 0
+                if len(sample) * frame.shape[0] * frame.shape[1] >= most_pixels:
+                    return sample
     return sample
 
 

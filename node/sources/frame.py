@@ -51,6 +51,8 @@ class Jump:
 
     at_px: int
     camera: int = 0
+    # Stands in for the epoch, on a node that follows another's odometer.
+    run: int | None = None
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Live cameras across one web, as one source. Each is placed on its own thread, and holds up no other."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from queue import Empty, SimpleQueue
@@ -34,6 +34,7 @@ class Feed:
         self._index = index
         self._mount = mount
         self._locator = locator(position, odometer, mount.mm_per_px, mount.rows_reversed)
+        self._odometer, self._run = odometer, odometer.run
         self._placer: Placer | None = None
         self._taken_at_s = time.monotonic()
         self.trouble: str | None = None
@@ -51,13 +52,13 @@ class Feed:
         except ImageError as error:
             self._blame(f"unreadable frame: {str(error).rstrip('.')}")
             return
-        if at_um is None or capture.rows_lost:
+        if self._is_on_a_new_run() or at_um is None or capture.rows_lost:
             self._blame(INCOMPLETE if capture.rows_lost else UNPLACED)
             return
         mount, at_px = self._mount, self._place_of(at_um)
         if self._placer is None:
             self._placer = Placer(capture.shape[0], at_px, self._index)
-            yield Jump(at_px, self._index)
+            yield Jump(at_px, self._index, self._run)
         name = capture.name or f"{mount.name}#{capture.number}"
         picture = Frame(
             name,
@@ -81,8 +82,14 @@ class Feed:
         if until_s > self._taken_at_s:
             self._blame(self.trouble or NO_FRAMES)
             at_um = self._locator.without_frames(until_s, self.trouble is not None)
-            if self._placer and at_um is not None:
+            if not self._is_on_a_new_run() and self._placer and at_um is not None:
                 yield from self._placer.miss(self._place_of(at_um))
+
+    def _is_on_a_new_run(self) -> bool:
+        was, self._run = self._run, self._odometer.run
+        if was != self._run:
+            self._placer = None
+        return was != self._run
 
     def _blame(self, reason: str) -> None:
         if self._placer:
@@ -107,6 +114,8 @@ class LiveSource:
         """With no `number`, the operator starts each roll."""
         self.cameras, self._mounts, self._position, self._odometer = cameras, mounts, position, odometer
         self._number = number
+        # Asked between frames. Once it says so, the roll has ended.
+        self.has_ended: Callable[[], bool] = lambda: False
         self._feeds = [Feed(index, mount, position, odometer) for index, mount in enumerate(mounts)]
         self.shape: tuple[int, ...] = cameras[0].shape or (0, 0)
 
@@ -129,7 +138,7 @@ class LiveSource:
                 for camera, feed in zip(self.cameras, self._feeds, strict=True)
             ]
             try:
-                while not (stopping.is_set() or any(each.done() for each in running)):
+                while not (stopping.is_set() or self.has_ended() or any(each.done() for each in running)):
                     if (now_s := time.monotonic()) >= ask_at_s:
                         ask_at_s = now_s + TICK_S
                         if reason := self._odometer.take_loss(now_s):

@@ -119,9 +119,16 @@ class _ByMotion(_ByPictures):
             self._motion = None
             odometer.doubt(self, None)
         if at_um is None:
-            at_um = self._measure(capture) if odometer.hand_over(feeder, self) else self._read(capture)
+            is_fit = feeder is self or self._is_fit_to_take_over(capture)
+            takes_over = is_fit and odometer.hand_over(feeder, self)
+            at_um = self._measure(capture) if takes_over else self._read(capture)
         self._last = self._last if at_um is None else (capture, at_um)
         return at_um
+
+    def _is_fit_to_take_over(self, capture: Capture) -> bool:
+        """One that has just come back has nothing to measure from, so it lets the others go first."""
+        long_ago_s = capture.at_s - LONGEST_RECKONING_S
+        return bool(self._last and self._last[0].at_s > long_ago_s) or self._odometer.read_at_s < long_ago_s
 
     def _measure(self, capture: Capture) -> float:
         odometer, behind_um = self._odometer, 0.0

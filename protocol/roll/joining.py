@@ -80,7 +80,7 @@ def join(sightings: Iterable[Sighting]) -> list[Defect]:
     groups: dict[int, list[Sighting]] = defaultdict(list)
     for index, sighting in enumerate(ordered):
         groups[leader_of(index)].append(sighting)
-    return [Defect(_class_of(group), _bounds(group), tuple(group)) for group in groups.values()]
+    return [Defect(_class_of(group), bounds(group), tuple(group)) for group in groups.values()]
 
 
 class _Extent(NamedTuple):
@@ -139,7 +139,7 @@ def _class_of(sightings: Sequence[Sighting]) -> str:
     return max(votes, key=votes.__getitem__, default=UNCLASSIFIED)
 
 
-def _bounds(sightings: Sequence[Sighting]) -> WebBox:
+def bounds(sightings: Sequence[Sighting]) -> WebBox:
     places = [sighting.place for sighting in sightings]
     along_um, across_um = min(p.along_um for p in places), min(p.across_um for p in places)
     return WebBox(

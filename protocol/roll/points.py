@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from unicodedata import normalize
 
+from protocol.records import SEAM
 from protocol.roll.joining import Defect
 from protocol.roll.profile import Profile, length_um
 
@@ -34,6 +35,9 @@ def award_points(defects: Sequence[Defect], roll_um: int, profile: Profile) -> t
     awards = {}
     for index, defect in sorted(enumerate(defects), key=lambda pair: pair[1].place.along_um):
         name = class_name(defect.flaw_class)
+        if name == SEAM:
+            awards[index] = Award(0, "a seam between pieces", counts=False)
+            continue
         if name in ignored:
             awards[index] = Award(0, "class does not count", counts=False)
             continue

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from protocol.geometry import UM_PER_M, UM_PER_MM
-from protocol.records import RollEnded, RollStarted, Segment
+from protocol.records import LENGTH_FROM, RollEnded, RollStarted, Segment
 from protocol.roll.coverage import Stretch, counting_sightings, uninspected_stretches
 from protocol.roll.edges import Edges, Shades, measure_edges, measure_shades
 from protocol.roll.grading import Cloth, Grade, grade_json, grade_roll
-from protocol.roll.joining import Defect, join
+from protocol.roll.joining import Defect
 from protocol.roll.marks import Layout, lay_out
 from protocol.roll.profile import Profile
+from protocol.roll.seams import join_with_seams
 from protocol.roll.units import Scale
 
 
@@ -35,6 +36,11 @@ class RollSummary:
     @property
     def length_um(self) -> int:
         return self.cloth.length_um
+
+    @property
+    def length_from(self) -> str:
+        """In words."""
+        return LENGTH_FROM[self.started.length_from]
 
     @property
     def width_um(self) -> int | None:
@@ -61,13 +67,14 @@ def summarise(started: RollStarted, ended: RollEnded | None, segments: Iterable[
 
 def summarise_layout(started: RollStarted, ended: RollEnded | None, layout: Layout) -> RollSummary:
     edges = measure_edges(layout.segments)
+    width_um = edges.median_width_um() if edges else None
     defects = tuple(
         replace(defect, edges_um=edges.at(defect.place.along_um)) if edges else defect
-        for defect in join(counting_sightings(layout.segments))
+        for defect in join_with_seams(counting_sightings(layout.segments), width_um)
     )
     cloth = Cloth(
         length_um=layout.length_um,
-        width_um=edges.median_width_um() if edges else None,
+        width_um=width_um,
         uninspected=uninspected_stretches(layout, started.cameras),
         has_ended=ended is not None,
         awaited_cameras=_short_of_the_end(layout, started.cameras) if ended else (),

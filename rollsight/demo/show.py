@@ -18,12 +18,12 @@ from engines.learn import learn
 from hub.changes import TERMINAL
 from hub.engine_store import add_engine
 from node.settings import CameraSettings, Files
-from node.sources import open_files
+from node.sources import open_files, sample_frames
 from node.sources.simulated import Simulation
 from protocol.errors import InputError
 from rollsight.demo.mill import Line, Mill
 from rollsight.demo.story import tell
-from rollsight.self_taught import learn_from_source
+from rollsight.self_taught import SAMPLE_PIXELS, learn_from_source
 
 USER = "demo"
 MM_PER_PX = 0.5
@@ -85,7 +85,9 @@ def _simulated_line(name: str, article: str, simulation: Simulation) -> Line:
 
 
 def _own_line(source: Path, mm_per_px: float) -> Line:
-    engine = learn_from_source(source, open_files(source).shape, mm_per_px, second_look=False)
+    engine = learn_from_source(
+        sample_frames([source], SAMPLE_PIXELS), open_files(source).shape, mm_per_px, second_look=False
+    )
     return Line(
         "your-images", source.resolve().stem, engine, CameraSettings(mm_per_px, Files(source.resolve()))
     )

@@ -37,7 +37,13 @@ class WhiteSpots:
         boxes = [PixelBox(x, y, x + 1, y + 1) for y, x in zip(rows.tolist(), columns.tolist(), strict=True)]
         regions = [Region(box, 1.0, Crop(image[:4], box)) for box in boxes]
         return SimpleNamespace(
-            uninspected_reason=None, left_px=0, right_px=300, shade=99.0, regions=regions, signs=None
+            uninspected_reason=None,
+            left_px=0,
+            right_px=300,
+            shade=99.0,
+            is_other_weave=False,
+            regions=regions,
+            signs=None,
         )
 
     def decide(self, region, finding):
