@@ -12,6 +12,10 @@ def tidied(name: str) -> str:
     return unicodedata.normalize("NFC", " ".join(name.split()))
 
 
+def key_of(name: str) -> str:
+    return tidied(name).casefold()
+
+
 def checked_name(name: str, of_what: str) -> str:
     name = tidied(name)
     if not 0 < len(name) <= LONGEST_NAME or not name.isprintable():

@@ -7,17 +7,13 @@ from typing import Any
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
-from hub.names import checked_name, tidied
+from hub.names import checked_name, key_of, tidied
 from hub.store.tables.articles import ArticleRow
 from hub.store.tables.lines import RecipeRow
 from protocol.errors import InputError
 from protocol.recipe import Recipe
 
 LONGEST_DESCRIPTION = 500
-
-
-def key_of(name: str) -> str:
-    return tidied(name).casefold()
 
 
 def find_article(session: Session, name: str) -> ArticleRow | None:

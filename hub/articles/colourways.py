@@ -5,9 +5,9 @@ import time
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from hub.articles.catalogue import find_article, key_of
+from hub.articles.catalogue import find_article
 from hub.changes import Who, record_change
-from hub.names import checked_name
+from hub.names import checked_name, key_of
 from hub.store.tables.articles import ArticleRow, ColourwayRow, DyeRow
 from hub.store.tables.lines import LineRow
 from hub.store.tables.rolls import RollRow

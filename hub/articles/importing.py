@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
-from hub.articles.catalogue import add_article, describe, key_of
+from hub.articles.catalogue import add_article, describe
 from hub.changes import Who, record_change
-from hub.names import checked_name, tidied
+from hub.names import checked_name, key_of, tidied
 from hub.recipes import change_recipe
 from hub.reports.numbers import decimal_mark_of, parse_number
 from hub.reports.sheet import read_sheet, says_total

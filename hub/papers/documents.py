@@ -35,7 +35,8 @@ class RollHeading(BaseModel):
     started_at: datetime
     simulated: bool
     status: Literal["provisional", "signed"]
-    superseded: bool = Field(description="Another inspection with this number grades the roll.")
+    superseded: bool = Field(description="Another inspection with this number and article grades the roll.")
+    overtaken: bool = Field(description="Results have come since the sign-off, which it leaves out.")
     signed_by: str | None
     signed_at: datetime | None
     length_m: float
@@ -58,6 +59,7 @@ def roll_heading(paper: Paper) -> RollHeading:
         simulated=summary.started.simulated,
         status="signed" if signature else "provisional",
         superseded=paper.is_superseded,
+        overtaken=bool(signature and signature.is_overtaken),
         signed_by=signature.name if signature else None,
         signed_at=signature.at if signature else None,
         length_m=summary.length_um / UM_PER_M,

@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 from hub.reports.text import sentence
 from hub.review.inspections import grading_inspections
 from hub.review.view import RollView
+from hub.store.tables.rolls import RollRow
 from protocol.roll.summary import RollSummary
 from protocol.roll.units import Scale
 
@@ -90,7 +91,7 @@ def paper_of(session: Session, view: RollView, scale: Scale | None = None) -> Pa
         else None,
         scale=scale or view.summary.scale,
         made_at=local_time(time.time()),
-        is_superseded=grading_inspections(session, [number]).get(number, view.id) != view.id,
+        is_superseded=grading_inspections(session, [session.get_one(RollRow, view.id)])[view.id] != view.id,
     )
 
 

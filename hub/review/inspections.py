@@ -12,7 +12,7 @@ from hub.review.signing import refuse_if_signed
 from hub.review.view import RollView, details_of
 from hub.store.figures import store_figures
 from hub.store.tables.grading import ProfileRow
-from hub.store.tables.rolls import RollRow
+from hub.store.tables.rolls import RollKey, RollRow
 
 STAGES = ("greige", "finished", "after mending")
 
@@ -42,15 +42,17 @@ def choose_profile(session: Session, who: Who, roll: RollRow, profile: ProfileRo
     return store_figures(session, roll)
 
 
-def grading_inspections(session: Session, numbers: Collection[str | None]) -> dict[str, int]:
-    """The id of the inspection that grades each of these rolls."""
-    return {number: row.id for number, row in grading_rows(session, numbers).items()}
+def grading_inspections(session: Session, rolls: Collection[RollRow]) -> dict[int, int]:
+    """By the id of each of these inspections, that of the one which grades its roll."""
+    grading = grading_rows(session, {roll.number for roll in rolls if roll.number})
+    return {roll.id: grading[roll.key].id if roll.key in grading else roll.id for roll in rolls}
 
 
 def grading_rows(
-    session: Session, numbers: Collection[str | None] | Select[Any], *more: QueryableAttribute[Any]
-) -> dict[str, Any]:
-    """For each number, its latest signed inspection, or its latest while none is signed."""
-    query = select(RollRow.number, RollRow.id, RollRow.signed_at, *more).where(RollRow.number.in_(numbers))
+    session: Session, numbers: Collection[str] | Select[Any], *more: QueryableAttribute[Any]
+) -> dict[RollKey, Any]:
+    """For each roll with such a number, its latest signed inspection, or its latest while none is signed."""
+    query = select(RollRow.number, RollRow.article, RollRow.id, RollRow.signed_at, *more)
     best_last = query.order_by(RollRow.signed_at.is_not(None), RollRow.started_at, RollRow.id)
-    return {row[0]: row for row in session.execute(best_last).all() if row[0]}
+    rows = session.execute(best_last.where(RollRow.number.in_(numbers))).all()
+    return {RollKey.of(row.number, row.article): row for row in rows}

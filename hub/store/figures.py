@@ -14,8 +14,7 @@ from hub.review.view import RollView, digest_of, view_of
 from hub.store.database import Database
 from hub.store.finding import find_aside
 from hub.store.listeners import LISTENERS
-from hub.store.rolls import STARTED_ROLLS, segments_of
-from hub.store.tables.grading import ShipmentRow, ShippedRollRow
+from hub.store.rolls import STARTED_ROLLS, segments_of, shipment_holding
 from hub.store.tables.rolls import ClassTotalRow, DefectRow, FindingsRow, RollRow
 from protocol.geometry import UM_PER_MM
 from protocol.roll.findings import Findings, find
@@ -83,9 +82,8 @@ def store_figures(session: Session, roll: RollRow) -> RollView:
     roll.defect_count = len(view.defects)
     roll.unreviewed_count = view.unreviewed_count
     roll.at_stake = bool(view.decisive)
-    shipping = select(ShipmentRow.profile).join(ShippedRollRow).where(ShippedRollRow.number == roll.number)
-    profile = session.scalar(shipping)
-    roll.shipment_grade = replace(view.under(profile).grade, awards=()) if profile else None
+    shipment = shipment_holding(session, roll.key)
+    roll.shipment_grade = replace(view.under(shipment.profile).grade, awards=()) if shipment else None
     _store_defects(session, view)
     for listener in LISTENERS:
         listener(session, roll, view)

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from sqlalchemy import ColumnElement, select, tuple_, update
 from sqlalchemy.orm import Session
 
+from hub.store.tables.grading import ShipmentRow, ShippedRollRow
 from hub.store.tables.records import RecordRow
-from hub.store.tables.rolls import RollRow
+from hub.store.tables.rolls import RollKey, RollRow
 from protocol.limits import LONGEST_SEGMENT_UM
 from protocol.records import Segment
 from protocol.roll.summary import RollSummary, summarise
@@ -24,6 +25,16 @@ def newest_rolls(session: Session, most: int | None = None) -> Sequence[RollRow]
     return session.scalars(
         STARTED_ROLLS.order_by(RollRow.started_at.desc(), RollRow.id.desc()).limit(most)
     ).all()
+
+
+def inspections_of(session: Session, key: RollKey) -> list[RollRow]:
+    """Oldest first."""
+    numbered = STARTED_ROLLS.filter_by(number=key.number).order_by(RollRow.started_at, RollRow.id)
+    return [roll for roll in session.scalars(numbered) if roll.key == key]
+
+
+def shipment_holding(session: Session, key: RollKey) -> ShipmentRow | None:
+    return session.scalar(select(ShipmentRow).join(ShippedRollRow).filter_by(**key._asdict()))
 
 
 def mark_stale(session: Session, *which: ColumnElement[bool]) -> None:

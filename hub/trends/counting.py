@@ -1,7 +1,7 @@
 """Keeps the daily totals and the list of repeats in step with each roll that has left the line."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
 from sqlalchemy import bindparam, delete
@@ -9,6 +9,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
 from hub.review.view import RollView
+from hub.store.rolls import inspections_of
 from hub.store.tables.rolls import RollRow
 from hub.store.tables.trends import ALL_CLASSES, Count, CountedRollRow, DailyTotalRow, RepeatRow
 from hub.trends.shifts import quarter_of
@@ -37,15 +38,36 @@ def count_roll(session: Session, roll: RollRow, view: RollView) -> None:
         classes[flaw.flaw_class] = flaws + 1, points + (view.awards[flaw.id].points if flaw.stands else 0)
     count = count_of(roll, classes)
     counted = session.get(CountedRollRow, roll.id)
-    if counted and counted.count == count:
-        return
-    change_totals(session, added=[count], removed=[counted.count] if counted else [])
-    session.merge(CountedRollRow(roll_id=roll.id, count=count))
+    if counted is None or counted.count != count:
+        _note_repeats(session, roll, view, count.day)
+    if counted is None:
+        session.add(counted := CountedRollRow(roll_id=roll.id, count=count, key=roll.key, is_in_totals=False))
+    if counted.is_in_totals:
+        change_totals(session, added=[count], removed=[counted.count])
+    keys = {counted.key, roll.key}
+    counted.count, counted.key = count, roll.key
+    for key in keys:
+        _count_once(session, inspections_of(session, key) if key.number else [roll])
+
+
+def _count_once(session: Session, inspections: Sequence[RollRow]) -> None:
+    """The first complete one counts. Later ones see its flaws again, or miss those that were mended."""
+    in_turn = sorted(inspections, key=lambda roll: roll.verdict == "incomplete")
+    rows = [row for roll in in_turn if (row := session.get(CountedRollRow, roll.id))]
+    for row in rows:
+        if row.is_in_totals and row is not rows[0]:
+            change_totals(session, added=[], removed=[row.count])
+        elif not row.is_in_totals and row is rows[0]:
+            change_totals(session, added=[row.count])
+        row.is_in_totals = row is rows[0]
+
+
+def _note_repeats(session: Session, roll: RollRow, view: RollView, day: int) -> None:
     session.execute(delete(RepeatRow).filter_by(roll_id=roll.id))
     session.add_all(
         RepeatRow(
             roll_id=roll.id,
-            day=count.day,
+            day=day,
             flaw_class=repeat.flaw_class,
             flaws=len(repeat.members),
             across_um=repeat.across_um,

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from fastapi import Request, Response
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from hub.lines import line_states
@@ -12,7 +11,7 @@ from hub.reports.map_data import map_data
 from hub.review.inspections import STAGES, grading_inspections
 from hub.review.view import RollView, digest_of, stamp_of, view_of
 from hub.store.paging import Page, page_of_list
-from hub.store.tables.grading import ShipmentRow, ShippedRollRow
+from hub.store.rolls import shipment_holding
 from hub.store.tables.rolls import RollRow
 from hub.web.pages import page, units_of
 from hub.web.shapes import photo_path
@@ -28,13 +27,12 @@ def roll_page(
 ) -> Response:
     """For a template that extends roll_frame.html."""
     problems = _problems_on_its_line(session, roll)
-    graded_by = grading_inspections(session, [roll.number]).get(roll.number or "", roll.id)
+    graded_by = grading_inspections(session, [roll])[roll.id]
     # An open page asks again every second. While nothing has changed, that costs no grading.
     version = digest_of((stamp_of(session, roll), problems, graded_by))
     if request.headers.get("Rollsight-Shown") == version:
         return Response(status_code=204)
     view = view_of(session, roll, may_lag=True)
-    shipping = select(ShipmentRow).join(ShippedRollRow).where(ShippedRollRow.number == roll.number)
     return page(
         request,
         template,
@@ -43,7 +41,7 @@ def roll_page(
         version=version,
         problems=problems,
         graded_by=session.get_one(RollRow, graded_by),
-        shipment=session.scalar(shipping),
+        shipment=shipment_holding(session, roll.key),
         stages=STAGES,
         **values_of(view),
     )

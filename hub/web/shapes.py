@@ -100,7 +100,7 @@ def photo_path(sha256: str) -> str | None:
 
 class RollDetails(BaseModel):
     id: int
-    number: str = Field(description="Inspections with one number are of one roll.")
+    number: str = Field(description="Inspections with one number and article are of one roll.")
     article: str
     colourway: str
     order: str
@@ -119,7 +119,7 @@ class RollDetails(BaseModel):
     profile_id: int | None = Field(description="Null for the recipe's own rules.")
 
     @staticmethod
-    def fields_of(roll: RollRow, grading_ids: dict[str, int]) -> dict[str, Any]:
+    def fields_of(roll: RollRow, grading_ids: dict[int, int]) -> dict[str, Any]:
         return asdict(details_of(roll)) | {
             "id": roll.id,
             "line": roll.line.name,
@@ -130,7 +130,7 @@ class RollDetails(BaseModel):
             "provisional": roll.signed_at is None,
             "signed_by": roll.signed_by,
             "signed_at": roll.signed_at and moment(roll.signed_at),
-            "graded_by": grading_ids.get(roll.number or "", roll.id),
+            "graded_by": grading_ids[roll.id],
             "profile_id": roll.profile_id,
         }
 
@@ -147,7 +147,7 @@ class ListedRoll(RollDetails):
     at_stake: bool = Field(description="Reviewing it could change its verdict.")
 
     @classmethod
-    def of(cls, roll: RollRow, grading_ids: dict[str, int]) -> "ListedRoll":
+    def of(cls, roll: RollRow, grading_ids: dict[int, int]) -> "ListedRoll":
         is_behind = roll.signed_at is None and roll.stale_since is not None
         figures = {
             "verdict": "incomplete" if is_behind else roll.verdict,
@@ -177,7 +177,7 @@ class Roll(RollDetails):
     @classmethod
     def of(cls, session: Session, roll: RollRow, view: RollView) -> "Roll":
         return cls(
-            **cls.fields_of(roll, grading_inspections(session, [roll.number])),
+            **cls.fields_of(roll, grading_inspections(session, [roll])),
             grade=Grade.of(view.grade),
             machine_grade=Grade.of(view.machine_grade),
             length_m=view.summary.length_um / UM_PER_M,

@@ -12,6 +12,7 @@ from hub.store.finding import find_aside
 from hub.store.reviews import labelled_photos
 from hub.store.tables.rolls import ClassTotalRow, DefectRow
 from protocol.roll.findings import find
+from tests.hub.graded_rolls import add_roll
 from tests.hub.playing import batch, report, store
 from tests.protocol.roll.made import ended, segment, sighting, started
 
@@ -186,6 +187,31 @@ def test_a_shipment_is_graded_by_its_own_rules_from_each_rolls_latest_signed_ins
     assert "already in the shipment S-1" in api.refusal("shipments/2/rolls", {"numbers": ["R-1"]})
     api("shipments/1", method="DELETE")
     api("shipments/2/rolls", {"numbers": ["R-1"]})
+
+
+def test_a_number_used_again_for_another_article_is_another_roll(office, api, flaws):
+    def shipped(shipment_id):
+        refresh_stale_figures(office.database)
+        rolls = api(f"shipments/{shipment_id}/rolls")["items"]
+        return [(roll["article"], roll["grade"]["verdict"], roll["uninspected_m"]) for roll in rolls]
+
+    api("shipments", {"name": "S-1"})
+    api("shipments/1/rolls", {"numbers": ["R-1"]})
+    other = add_roll(office, number="other", article="Poplin (40s)", dark_m=1)
+    api(f"rolls/{other}", {"number": "R-1"}, "PATCH")
+    api(f"rolls/{other}/sign-off", {})
+    assert [roll["graded_by"] for roll in api("rolls")["items"]] == [other, 1]
+    assert not api("rolls/1/roll.json")["superseded"]
+    assert shipped(1) == [("Twill", "fail", 0)]
+
+    api("shipments", {"name": "S-2"})
+    assert "R-1 (twill) or R-1 (poplin (40s))" in api.refusal("shipments/2/rolls", {"numbers": ["R-1"]})
+    api("shipments/2/rolls", {"numbers": ["R-1 (Poplin (40s))"]})
+    assert shipped(2) == [("Poplin (40s)", "pass", 1)]
+    assert api("shipments/2")["uninspected_m"] == 1
+    assert all("m uninspected" in api.client.get(page).text for page in ("/shipments", "/shipments/2"))
+    api("shipments/2/rolls?number=R-1", method="DELETE")
+    assert (shipped(1), shipped(2)) == ([("Twill", "fail", 0)], [])
 
 
 def test_new_rules_and_codes_regrade_the_rolls_that_they_touch(office, api, flaws):

@@ -114,3 +114,20 @@ def test_from_the_trend_to_the_roller_in_a_browser(mill, console, page):
     expect(
         page.get_by_role("heading", name="Every 628 mm: a roller about 200 mm in diameter")
     ).to_be_visible()
+
+
+def test_a_roll_counts_once_by_its_first_complete_inspection(office, client):
+    def renumber(roll_id, number, article="Twill"):
+        assert client.patch(f"/api/rolls/{roll_id}", json={"number": number, "article": article}).is_success
+
+    add_roll(office, sighting(1), number="A", dark_m=50, started_at=at(1))
+    whole = add_roll(office, sighting(1), sighting(70), number="B", started_at=at(2))
+    mended = add_roll(office, number="C", started_at=at(3))
+    renumber(mended, "A")
+    assert trends(client, "article") == {"Twill": (2, 300, 2)}
+    renumber(whole, "A")
+    assert trends(client, "article") == {"Twill": (1, 150, 2)}
+    renumber(whole, "A", "Poplin")
+    assert trends(client, "article") == {"Twill": (1, 150, 0), "Poplin": (1, 150, 2)}
+    renumber(mended, "C")
+    assert trends(client, "article") == {"Twill": (2, 225, 1), "Poplin": (1, 150, 2)}

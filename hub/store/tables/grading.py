@@ -40,11 +40,12 @@ class ShipmentRow(Table):
 
 
 class ShippedRollRow(Table):
-    """By number, so that a later inspection takes the place of an earlier one."""
+    """By its `RollKey`, so that a later inspection takes the place of an earlier one."""
 
     __tablename__ = "shipped_rolls"
 
     number: Mapped[str] = mapped_column(primary_key=True)
+    article_key: Mapped[str] = mapped_column(primary_key=True)
     shipment_id: Mapped[int] = mapped_column(ForeignKey("shipments.id"), index=True)
 
 

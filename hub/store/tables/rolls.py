@@ -1,10 +1,12 @@
 """Rolls, and all that is derived from their records and reviews."""
 
 from fractions import Fraction
+from typing import NamedTuple
 
 from sqlalchemy import ForeignKey, Index, UniqueConstraint, false
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
+from hub.names import key_of
 from hub.store.tables.base import FAR, Packed, Table
 from hub.store.tables.lines import LineRow
 from protocol.geometry import UM_PER_MM
@@ -12,6 +14,17 @@ from protocol.records import RollEnded, RollStarted
 from protocol.roll.findings import Findings
 from protocol.roll.grading import Grade
 from protocol.roll.units import Scale
+
+
+class RollKey(NamedTuple):
+    """What the inspections of one roll share. Mills use a number again for another article."""
+
+    number: str
+    article_key: str
+
+    @classmethod
+    def of(cls, number: str | None, article: str) -> "RollKey":
+        return cls(number or "", key_of(article))
 
 
 class RollRow(Table):
@@ -31,7 +44,6 @@ class RollRow(Table):
     uuid: Mapped[str]
     started: Mapped[RollStarted | None] = mapped_column(Packed(RollStarted))
     ended: Mapped[RollEnded | None] = mapped_column(Packed(RollEnded))
-    # Inspections with one number are of one roll.
     number: Mapped[str | None] = mapped_column(index=True)
     started_at: Mapped[float | None]
     start_epoch: Mapped[int | None]
@@ -75,6 +87,10 @@ class RollRow(Table):
     line: Mapped[LineRow] = relationship(lazy="joined")
     # None until the figures job has first seen it.
     kept: Mapped["FindingsRow | None"] = relationship()
+
+    @property
+    def key(self) -> RollKey:
+        return RollKey.of(self.number, self.article)
 
     @property
     def is_open(self) -> bool:

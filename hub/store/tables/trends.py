@@ -5,7 +5,7 @@ from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from hub.store.tables.base import Packed, Table
-from hub.store.tables.rolls import RollRow
+from hub.store.tables.rolls import RollKey, RollRow
 
 # No class has an empty name.
 ALL_CLASSES = ""
@@ -46,6 +46,10 @@ class CountedRollRow(Table):
 
     roll_id: Mapped[int] = mapped_column(ForeignKey("rolls.id"), primary_key=True)
     count: Mapped[Count] = mapped_column(Packed(Count))
+    # The roll that it was an inspection of when it was last counted.
+    key: Mapped[RollKey] = mapped_column(Packed(RollKey))
+    # True of one inspection of each roll.
+    is_in_totals: Mapped[bool]
 
 
 class RepeatRow(Table):

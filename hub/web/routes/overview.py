@@ -41,6 +41,6 @@ def overview(request: Request, session: Reading, paging: Paging, only: Condition
         glances=glances_at(session, lines.items),
         advice_on=advice_on,
         rolls=rolls,
-        grading=grading_inspections(session, [roll.number for roll in rolls]),
+        grading=grading_inspections(session, rolls),
         warning=retention_state(session).warning,
     )

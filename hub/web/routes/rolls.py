@@ -32,7 +32,7 @@ class _Filter:
     find: Annotated[
         str, Query(max_length=200, description="Words that are all in its details, in any letter case.")
     ] = ""
-    number: Annotated[str, Query(description="Exactly this number: every inspection of one roll.")] = ""
+    number: Annotated[str, Query(description="Exactly this number, in any article.")] = ""
     line: str = ""
     verdict: Literal["", "pass", "fail", "incomplete"] = ""
     state: Literal["", "provisional", "signed"] = ""
@@ -91,14 +91,14 @@ AwaitingReview = Annotated[Page[RollRow], Depends(_awaiting_review)]
 @router.get("/rolls")
 def rolls_page(request: Request, session: Reading, rolls: Newest, wanted: Filter) -> Response:
     lines = session.scalars(select(LineRow.name).order_by(LineRow.name)).all()
-    grading = _grading(session, rolls)
+    grading = grading_inspections(session, rolls.items)
     is_filtered = wanted != _Filter()
     return page(request, "rolls.html", rolls=rolls, grading=grading, lines=lines, is_filtered=is_filtered)
 
 
 @router.get("/review")
 def queue_page(request: Request, session: Reading, rolls: AwaitingReview) -> Response:
-    return page(request, "queue.html", rolls=rolls, grading=_grading(session, rolls))
+    return page(request, "queue.html", rolls=rolls, grading=grading_inspections(session, rolls.items))
 
 
 @router.get("/api/rolls", tags=["Rolls"])
@@ -113,10 +113,6 @@ def list_rolls_to_review(session: Reading, rolls: AwaitingReview) -> Paged[Liste
     return _listed(session, rolls)
 
 
-def _grading(session: Session, rolls: Page[RollRow]) -> dict[str, int]:
-    return grading_inspections(session, {roll.number for roll in rolls.items if roll.number})
-
-
 def _listed(session: Session, rolls: Page[RollRow]) -> Paged[ListedRoll]:
-    grading = _grading(session, rolls)
+    grading = grading_inspections(session, rolls.items)
     return Paged(items=[ListedRoll.of(roll, grading) for roll in rolls.items], next=rolls.next)

@@ -36,7 +36,9 @@ class NewShipment(shapes.Body):
 
 
 class RollNumbers(shapes.Body):
-    numbers: list[str] = Field(max_length=shipments.MOST_ROLLS)
+    numbers: list[str] = Field(
+        max_length=shipments.MOST_ROLLS, description="Where articles share a number, write `R-1 (Twill)`."
+    )
 
 
 class Shipment(BaseModel):
@@ -49,6 +51,7 @@ class Shipment(BaseModel):
     provisional: bool = Field(description="True until every roll is signed off.")
     rolls: int
     inspected_m: float
+    uninspected_m: float
     points: int
     per_100_yd2: float | None = Field(description="The average, by area.")
     per_100_m2: float | None
@@ -66,6 +69,7 @@ class Shipment(BaseModel):
             provisional=shipment.is_provisional,
             rolls=len(shipment.rolls),
             inspected_m=shipment.inspected_um / UM_PER_M,
+            uninspected_m=shipment.uninspected_um / UM_PER_M,
             points=shipment.points,
             per_100_yd2=shipment.per_100(IMPERIAL),
             per_100_m2=shipment.per_100(METRIC),
@@ -74,9 +78,11 @@ class Shipment(BaseModel):
 
 class ShippedRoll(BaseModel):
     number: str
+    article: str
     roll_id: int | None = Field(description="The inspection that grades it.")
     provisional: bool
     grade: shapes.Grade = Field(description="By the shipment's rules.")
+    uninspected_m: float
 
 
 def _row(session: Session, shipment_id: int) -> ShipmentRow:
@@ -182,10 +188,15 @@ def remove_shipment(user: QualityManager, office: TheOffice, shipment_id: RowId)
 @router.get("/api/shipments/{shipment_id}/rolls", tags=["Shipments"])
 def list_shipped_rolls(shipment: TheShipment, paging: Paging) -> Paged[ShippedRoll]:
     """By number."""
-    shown = page_of_list(shipment.rolls, lambda roll: (roll.number,), paging.after, paging.limit)
+    shown = page_of_list(shipment.rolls, lambda roll: (roll.number, roll.article), paging.after, paging.limit)
     items = [
         ShippedRoll(
-            number=r.number, roll_id=r.roll_id, provisional=not r.is_signed, grade=shapes.Grade.of(r.grade)
+            number=r.number,
+            article=r.article,
+            roll_id=r.roll_id,
+            provisional=not r.is_signed,
+            grade=shapes.Grade.of(r.grade),
+            uninspected_m=r.uninspected_um / UM_PER_M,
         )
         for r in shown.items
     ]

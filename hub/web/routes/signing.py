@@ -13,9 +13,8 @@ from hub.roles import Role
 from hub.store.figures import refresh_figures
 from hub.store.paging import page_of
 from hub.store.reviews import reviews_in_force
-from hub.store.rolls import STARTED_ROLLS
+from hub.store.rolls import inspections_of
 from hub.store.tables.reviews import ReviewRow, SigningRow
-from hub.store.tables.rolls import RollRow
 from hub.web import shapes
 from hub.web.access import QualityManager, needs
 from hub.web.pages import Paged, Paging, Reading, Roll, TheOffice, roll_or_404, see
@@ -71,12 +70,11 @@ class Review(BaseModel):
 @router.get("/rolls/{roll_id}/history")
 def history_page(request: Request, session: Reading, roll: Roll, paging: Paging) -> Response:
     def values_of(view: RollView) -> dict[str, Any]:
-        same_roll = RollRow.number == roll.number if roll.number else RollRow.id == roll.id
-        inspections = STARTED_ROLLS.where(same_roll).order_by(RollRow.started_at.desc())
+        inspections = inspections_of(session, roll.key) if roll.number else [roll]
         signings = select(SigningRow).filter_by(roll_id=roll.id).order_by(SigningRow.id.desc())
         reviews = select(ReviewRow).filter_by(roll_id=roll.id)
         return {
-            "inspections": session.scalars(inspections.limit(MOST_SHOWN)).all(),
+            "inspections": inspections[::-1][:MOST_SHOWN],
             "signings": session.scalars(signings.limit(MOST_SHOWN)).all(),
             "reviews": page_of(session, reviews, [ReviewRow.id], paging.after, paging.limit, descending=True),
             "in_force": reviews_in_force(session, roll.id).keys(),

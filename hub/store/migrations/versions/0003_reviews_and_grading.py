@@ -70,6 +70,7 @@ def _add_rules() -> None:
     op.create_table(
         "shipped_rolls",
         sa.Column("number", sa.Text(), primary_key=True),
+        sa.Column("article_key", sa.Text(), primary_key=True),
         sa.Column("shipment_id", INT64, sa.ForeignKey("shipments.id"), nullable=False, index=True),
     )
     op.create_table(

@@ -28,7 +28,8 @@ def _add_trends() -> None:
     op.create_table(
         "counted_rolls",
         sa.Column("roll_id", INT64, sa.ForeignKey("rolls.id"), primary_key=True),
-        sa.Column("count", sa.LargeBinary(), nullable=False),
+        *(sa.Column(name, sa.LargeBinary(), nullable=False) for name in ("count", "key")),
+        sa.Column("is_in_totals", sa.Boolean(), nullable=False),
     )
     op.create_table(
         "repeats",
