@@ -17,7 +17,7 @@ def draw_ring(cloth: Floats, box: PixelBox, rng: Rng) -> None:
     centre = (box.width // 2, box.height // 2)
     cv2.ellipse(canvas, centre, radii_px, rng.uniform(0, 180), 0, 360, [255], 2, cv2.LINE_AA)
     cover = blurred(canvas.astype(np.float32) / 255, 0.8)
-    cloth[box.y0 : box.y1, box.x0 : box.x1] *= 1 + rng.uniform(0.3, 0.45) * cover
+    cloth[box.y0 : box.y1, box.x0 : box.x1] *= 1 + rng.uniform(0.55, 0.75) * cover
 
 
 def places(shape: tuple[int, ...], count: int, rng: Rng) -> list[PixelBox]:

@@ -114,7 +114,7 @@ def _train(order: Order, folder: Path) -> Finished:
     )
     if parent.manifest.second_look and not learned.engine.manifest.second_look:
         raise InputError(next(note for note in learned.notes if "second look" in note))
-    progress.begin("Training the names of flaws")
+    progress.begin("Considering the names of flaws")
     engine, note = with_better_names(learned.engine, reviewed, order.naming_minutes, folder)
     return _made(engine, [*learned.notes, note], folder)
 

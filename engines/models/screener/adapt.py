@@ -32,7 +32,7 @@ def adapt(graph: bytes, swatches: Sequence[Swatch], on_step: OnStep | None = Non
             losses = (clean + flawed) * np.logaddexp(0, logits) - flawed * logits
             yield weight_gradients(chance * clean - (1 - chance) * flawed), float(losses.sum()) / _BATCH
 
-    descend(network, gradients(), _PEAK_RATE, on_step)
+    descend(network, gradients(), STEPS, _PEAK_RATE, on_step)
     for name, weights in network.weights.items():
         weights += (1 - _SHARE_OF_THE_WAY) * (start[name] - weights)
     return network.to_onnx()
@@ -41,6 +41,7 @@ def adapt(graph: bytes, swatches: Sequence[Swatch], on_step: OnStep | None = Non
 def descend(
     network: Network,
     gradients: Iterator[tuple[dict[str, Array], float]],
+    steps: int,
     peak_rate: float,
     on_step: OnStep | None,
 ) -> None:
@@ -48,11 +49,11 @@ def descend(
     start = network.weights
     spreads = {name: max(float(weights.std()), 0.3 * (weights.ndim == 1)) for name, weights in start.items()}
     means, squares = ({name: np.zeros_like(weights) for name, weights in start.items()} for _ in range(2))
-    for step, (of_weights, loss) in zip(range(1, STEPS + 1), gradients, strict=False):
-        rate = peak_rate * min(1, step / 20) * (1 + math.cos(math.pi * step / STEPS)) / 2
+    for step, (of_weights, loss) in zip(range(1, steps + 1), gradients, strict=False):
+        rate = peak_rate * min(1, step / 20) * (1 + math.cos(math.pi * step / steps)) / 2
         for name, gradient in of_weights.items():
             means[name] += 0.1 * (gradient - means[name])
             squares[name] += max(0.01, 1 / step) * (gradient**2 - squares[name])
             network.weights[name] -= rate * spreads[name] * means[name] / (np.sqrt(squares[name]) + 1e-6)
         if on_step:
-            on_step(step / STEPS, loss)
+            on_step(step / steps, loss)

@@ -17,12 +17,16 @@ from engines.models.screener.backprop import Network
 from engines.models.screener.examples import CROP_PX, Swatch, endless_examples, with_flaws
 from engines.vision.tiles import CELL_PX
 
-_PAINTED_IN_BATCH, _DISMISSED_IN_BATCH, _CONFIRMED_IN_BATCH = 10, 4, 2
-_PEAK_RATE = 0.02
+_PAINTED_IN_BATCH, _DISMISSED_IN_BATCH, _CONFIRMED_IN_BATCH = 8, 3, 2
+_STEPS, _PEAK_RATE = 700, 0.02
 # What a cell weighs when it is held where it was: in a flaw, and in plain cloth.
 _HOLD_FLAW, _HOLD_CLOTH = 0.3, 0.02
 # And when a flaw's sinks, a dismissed mark's is high, or a confirmed flaw's is low.
-_KEEP_UP, _LOWER, _RAISE = 1.5, 4.0, 3.0
+_KEEP_UP, _LOWER, _RAISE = 0.7, 4.0, 15.0
+# A flaw is found by its peak, and a speck has little else.
+_KEEP_PEAK_UP = 10.0
+# Painted flaws are mostly too faint for the threshold. Those to be kept are the ones above it.
+_STRENGTH = 2.0
 
 
 class Correction(NamedTuple):
@@ -60,10 +64,11 @@ def correct(
             logits, weight_gradients = network.forward(batch.pictures)
             were = before.forward(batch.pictures)[0]
             stands_out = np.maximum(logits, were) > quiet
+            keep_up = _KEEP_UP * (were > quiet) + _KEEP_PEAK_UP * _peaks((were - quiet) / (sure - quiet))
             # Each is the slope of a Huber loss, which for all but the first is one-sided.
             pulls = (
                 (batch.hold * np.where(stands_out, _HOLD_FLAW, _HOLD_CLOTH), logits - were),
-                (_KEEP_UP * batch.hold * (were > quiet), np.minimum(logits - np.minimum(were, sure), 0)),
+                (batch.hold * keep_up, np.minimum(logits - np.minimum(were, sure), 0)),
                 (_LOWER * batch.lower, np.maximum(logits - quiet, 0)),
                 (_RAISE * batch.raise_, np.minimum(logits - np.maximum(were, sure), 0)),
             )
@@ -71,8 +76,14 @@ def correct(
             loss = sum(float((weight * np.abs(error)).sum()) for weight, error in pulls)
             yield weight_gradients(slopes), loss / len(logits)
 
-    descend(network, gradients(), _PEAK_RATE, on_step)
+    descend(network, gradients(), _STEPS, _PEAK_RATE, on_step)
     return network.to_onnx()
+
+
+def _peaks(heights: Array) -> Array:
+    """Of heights from quiet at 0 to sure at 1: the high ones that top all around them."""
+    around = [cv2.dilate(highest, np.ones((3, 3), np.uint8)) for highest in heights.max(1)]
+    return np.asarray((heights == np.stack(around)[:, None]) & (heights > 0.4))
 
 
 def _batches(swatches: Sequence[Swatch], corrections: Sequence[Correction], forms: int) -> Iterator[_Batch]:
@@ -81,7 +92,7 @@ def _batches(swatches: Sequence[Swatch], corrections: Sequence[Correction], form
     confirmed = [each for each in corrections if each.form is not None]
     kinds = ((dismissed, _DISMISSED_IN_BATCH), (confirmed, _CONFIRMED_IN_BATCH))
     rng = np.random.default_rng(0)
-    for painted in endless_examples(swatches, _PAINTED_IN_BATCH, rng):
+    for painted in endless_examples(swatches, _PAINTED_IN_BATCH, rng, _STRENGTH):
         chosen = [
             kind[index] for kind, count in kinds if kind for index in rng.integers(len(kind), size=count)
         ]
@@ -98,7 +109,7 @@ def _example(correction: Correction, forms: int, rng: Rng) -> tuple[Floats, Floa
         hold[:], raise_[correction.form] = _grown(mark > 0) == 0, mark
         return (cloth - 1) / correction.swatch.grain, hold, lower, raise_
     # With flaws painted on it too, or a screener could learn that all is harmless in a JPEG.
-    picture, _, clean = with_flaws(cloth, correction.swatch, rng)
+    picture, _, clean = with_flaws(cloth, correction.swatch, rng, _STRENGTH)
     is_painted = clean.min(0) < 1
     # A box often holds only the strongest part of its mark, so all that is not painted is lowered.
     hold[:], lower[:] = is_painted & (_grown(mark > 0) == 0), _grown(is_painted) == 0

@@ -50,14 +50,16 @@ def _crop(swatch: Swatch, rng: Rng) -> Floats:
     return swatch.cloth[top : top + CROP_PX, left : left + CROP_PX][:: sign(rng), :: sign(rng)].copy()
 
 
-def with_flaws(cloth: Floats, swatch: Swatch, rng: Rng) -> tuple[Floats, Floats, Floats]:
+def with_flaws(
+    cloth: Floats, swatch: Swatch, rng: Rng, strength: float = 1.0
+) -> tuple[Floats, Floats, Floats]:
     """One of `Examples`, from a crop of the swatch, which is painted on."""
     cells = CROP_PX // CELL_PX
     flawed, near = np.zeros((2, len(Form), cells, cells), np.float32)
     for _ in range(rng.integers(5)):
         depth = swatch.grain * log_uniform(rng, *_DEPTH_IN_GRAINS) * (3 if rng.random() < 0.07 else 1)
         flaw = random_flaw(rng)
-        painted = paint(cloth, flaw, depth, rng)
+        painted = paint(cloth, flaw, depth * strength, rng)
         cover = cv2.resize(painted.cover(cloth.shape), (cells, cells), interpolation=cv2.INTER_AREA)
         core = (cover / cover.max()) ** 2
         # Large flaws count for more than small ones, but far less than by their area.
@@ -74,17 +76,19 @@ def with_flaws(cloth: Floats, swatch: Swatch, rng: Rng) -> tuple[Floats, Floats,
     return picture, flawed, clean
 
 
-def draw_examples(swatches: Sequence[Swatch], count: int, rng: Rng) -> Examples:
+def draw_examples(swatches: Sequence[Swatch], count: int, rng: Rng, strength: float = 1.0) -> Examples:
     chosen = (swatches[index] for index in rng.integers(len(swatches), size=count))
-    drawn = [with_flaws(_crop(swatch, rng), swatch, rng) for swatch in chosen]
+    drawn = [with_flaws(_crop(swatch, rng), swatch, rng, strength) for swatch in chosen]
     return Examples(*(np.stack(part).astype(np.float32, copy=False) for part in zip(*drawn, strict=True)))
 
 
-def endless_examples(swatches: Sequence[Swatch], count: int, rng: Rng) -> Iterator[Examples]:
+def endless_examples(
+    swatches: Sequence[Swatch], count: int, rng: Rng, strength: float = 1.0
+) -> Iterator[Examples]:
     """Painting costs more than learning, so each batch comes a second time, later and upside down."""
     waiting: deque[Examples] = deque()
     while True:
-        waiting.append(draw_examples(swatches, count, rng))
+        waiting.append(draw_examples(swatches, count, rng, strength))
         yield waiting[-1]
         if len(waiting) > _WAITING_BATCHES:
             yield Examples(*(part[..., ::-1, ::-1].copy() for part in waiting.popleft()))

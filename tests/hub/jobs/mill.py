@@ -1,6 +1,7 @@
 """An article with rolls, photos and reviews, as its engine and a node would have left them at the hub."""
 
 import io
+import itertools
 import uuid
 
 import cv2
@@ -38,7 +39,7 @@ def clean_frames(first, count):
 class Mill:
     def __init__(self, office, engine):
         self.office, self._predictor, self._frames = office, Predictor(engine), 0
-        file = io.BytesIO()
+        self._first_clean, file = itertools.count(5000, 100), io.BytesIO()
         engine.write(file)
         add_engine(office, "test", io.BytesIO(file.getvalue()), "poplin.engine")
         report(office)
@@ -55,7 +56,7 @@ class Mill:
             for flaw in view_of(session, roll).flaws:
                 is_chalk = flaw.place.along_um < marked * FRAME_UM
                 review_flaws(session, "ada", roll, "dismiss" if is_chalk else "confirm", [flaw.id])
-        frames = clean_frames(5000 + 10 * self._frames, clean)
+        frames = clean_frames(next(self._first_clean), clean)
         add_clean_frames(self.office, ARTICLE, number, frames, MM_PER_PX, keep=False)
         return roll.id
 

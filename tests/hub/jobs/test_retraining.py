@@ -12,12 +12,16 @@ pytestmark = pytest.mark.parametrize("backend", ["sqlite"])
 
 
 def ended(client, dispatcher, job_id):
+    """It waits for as long as any job makes progress."""
+
     def look():
         dispatcher.run_round()
-        job = client.get(f"/api/jobs/{job_id}").json()
-        return job["state"] in ("done", "failed", "cancelled") and job
+        return (now := client.get("/api/jobs").json()) != seen and now
 
-    return eventually(look)
+    seen = None
+    while (job := client.get(f"/api/jobs/{job_id}").json())["state"] in ("waiting", "queued", "running"):
+        seen = eventually(look)
+    return job
 
 
 def flagged(engine, web, boxes_of):
@@ -43,7 +47,7 @@ def test_retraining_drops_the_dismissed_marks_and_keeps_the_flaws(
     assert (candidate["parent_id"], candidate["data_set_version"]) == (quick_engine.id, 1)
     assert candidate["comparison"]["objection"] is None
     assert not candidate["is_current"]
-    assert len(client.get(f"/api/jobs/{jobs['train']['id']}").json()["curve"]) == 30
+    assert len(client.get(f"/api/jobs/{jobs['train']['id']}").json()["curve"]) == 70
     assert "Approve and roll out" in client.get(f"/jobs/{judged['id']}").text
     assert client.post(f"{roll_out}/approve").status_code == 200
 
