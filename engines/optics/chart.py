@@ -99,10 +99,10 @@ def _fitted(levels: Array, white: Array, true: Array) -> Colour:
         matrix = tuple(map(tuple, terms[4:].reshape(3, 3).tolist()))
         return Colour(gamma, toe, black, flare, cast(tuple[Triple, Triple, Triple], matrix), 0.0)
 
+    def misses(terms: Array) -> Array:
+        return np.ravel(lab_beside_white(levels, white, colour_of(terms)) - true)
+
     rough = np.linalg.lstsq((levels / white) ** 1.6, lab_to_xyz(true), rcond=None)[0].T
     bounds = [0.5, 0, -0.1, -0.1, *[-np.inf] * 9], [3.5, 0.1, 0.1, 0.1, *[np.inf] * 9]
     start = [1.6, 0.01, 0, 0, *rough.ravel()]
-    fit = least_squares(
-        lambda terms: (lab_beside_white(levels, white, colour_of(terms)) - true).ravel(), start, bounds=bounds
-    )
-    return colour_of(fit.x)
+    return colour_of(least_squares(misses, start, bounds=bounds).x)

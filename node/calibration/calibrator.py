@@ -32,6 +32,7 @@ REST_AFTER_A_FAILURE_S = 5.0
 # How long a starting node waits for the hub's copy of a calibration that it lacks.
 FIRST_ASKING_S = 3.0
 LOOK_SIDE_PX = 1_280
+STALE_AFTER_S = 5.0
 # Inspection goes on meanwhile, so looking takes no more than this share of a core.
 LOOKING_SHARE = 1 / 3
 
@@ -113,6 +114,8 @@ class Calibrator:
         if capture is None or capture.rows_lost or capture is self._shown.get(mount.name):
             return None
         self._shown[mount.name] = capture
+        if time.monotonic() - capture.at_s > STALE_AFTER_S:
+            return None
         try:
             image = capture.load()
         except ImageError:

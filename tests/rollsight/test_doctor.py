@@ -156,3 +156,10 @@ def test_a_misspelt_setting_is_named(site):
 )
 def test_the_slowest_stretch_sets_the_speed(readings, rate):
     assert soak.slowest_rate(readings) == pytest.approx(rate)
+
+
+def test_a_live_camera_is_read_at_a_standstill_or_its_fault_is_named(site):
+    report = site.examine(source='{kind = "gstreamer", pipeline = "videotestsrc is-live=true pattern=snow"}')
+    assert "camera" not in faults(report)
+    assert any(check["detail"] == "320 x 240 px, 80 mm across" for check in report["checks"])
+    assert "Is it plugged in?" in faults(site.examine(source='{kind = "usb", device = "none"}'))["camera"]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import cast
 
 import av
 import numpy as np
@@ -21,7 +20,7 @@ def decoded(container: InputContainer) -> Iterator[Capture]:
     has_begun = is_damaged = False
     for packet in container.demux(container.streams.video[0]):
         try:
-            pictures = cast(list[av.VideoFrame], packet.decode())
+            pictures = packet.decode()
         except av.InvalidDataError:
             is_damaged = True
             continue

@@ -47,9 +47,11 @@ def worst_miss_mm(rig, calibration, rows_reversed=False):
 )
 def test_two_views_of_a_sheet_place_flaws_within_a_pixel_or_so(rig, rows_reversed):
     images = [rig.target((70, 5)), rig.target((260, -20), turn_deg=7, seed=1)]
-    calibration, _ = calibrated(rig, images, Mark(70, -5 if rows_reversed else 5, rows_reversed))
+    calibration, notes = calibrated(rig, images, Mark(70, -5 if rows_reversed else 5, rows_reversed))
+    miss_mm = worst_miss_mm(rig, calibration, rows_reversed)
+    print(f"{calibration.mm_per_px:.5f} mm a pixel, {miss_mm:.2f} mm at worst. {notes[1]}")
     assert calibration.mm_per_px == pytest.approx(rig.mm_per_px, rel=0.002)
-    assert worst_miss_mm(rig, calibration, rows_reversed) < 0.5
+    assert miss_mm < 0.5
 
 
 def test_a_sheet_that_covers_little_gives_the_scale_and_says_that_it_gives_no_lens():

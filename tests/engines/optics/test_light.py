@@ -49,6 +49,7 @@ def test_dyes_that_are_not_on_the_chart_measure_true_across_the_width(srgb, most
     for dye in dyes(8, seed=2):
         levels = photographed(dye, srgb).reshape(300, 16, 40, 3).mean(axis=(0, 2))
         misses.append(ciede2000(lab_of(levels, np.arange(20, 640, 40), calibration), labs_of(dye)))
+    print(f"CIEDE2000: {np.mean(misses):.2f} on average, {np.max(misses):.2f} at worst")
     assert np.max(misses) < most
 
 
