@@ -62,7 +62,7 @@ def roll_back(session: Session, rollout: RolloutRow, state: str, cause: str) -> 
     switched = update(RolloutStepRow).filter_by(rollout_id=rollout.id, state="switched")
     session.execute(switched.values(state="rolled back"))
     rollout.cause = cause
-    _end(session, rollout, state, cause)
+    _end(session, rollout, state, f"Rolled back. {cause}")
 
 
 def _end(session: Session, rollout: RolloutRow, state: str, last_words: str) -> None:

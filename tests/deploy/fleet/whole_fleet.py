@@ -165,8 +165,10 @@ def test_reviews_become_a_better_engine_on_every_line(engineer, hosts, quick_eng
     jobs = engineer.post("retrainings", article=ARTICLE)
     judged = ended(engineer, f"jobs/{jobs['evaluate']['id']}")
     assert judged["state"] == "done", judged["cause"]
+    (candidate,) = engineer.get("registry", article=ARTICLE)
+    assert candidate["comparison"]["objection"] is None, candidate["comparison"]
     assert not engineer.get("runners")["is_private"]
-    better = engineer.get(f"jobs/{jobs['train']['id']}")["engine_id"]
+    better = candidate["id"]
 
     hosts.set_cable("frame-2", "down")
     until(lambda: engineer.line("frame-2")["condition"] == "silent")
