@@ -16,8 +16,10 @@ from engines.references import prove, reference_cloth
 from engines.runtimes.device import Device
 from engines.vision.cascade import FirstStage, Outcome, SecondStage
 from engines.vision.dye import dyed
+from node.calibration.store import load_calibration
 from node.settings import MachineSettings, NodeSettings
 from node.shelf import Shelf
+from node.sources.camera import mounted
 from node.stored_frames import StoredFrames
 from protocol.errors import InputError
 from protocol.geometry import PixelBox
@@ -43,12 +45,12 @@ _FAULTLESS = Verdict(True, True, True)
 
 class Judge:
     def __init__(self, engine: Engine, sensitivity: Sensitivity, mm_per_px: float) -> None:
-        self._stage_for = lambda dye: FirstStage(dyed(engine, dye), sensitivity, mm_per_px)
+        self._engine, self._sensitivity, self._mm_per_px = engine, sensitivity, mm_per_px
         self._second = SecondStage(engine)
         self._radius_px = max(SPOT_RADIUS_PX, math.ceil(sensitivity.smallest_flaw_mm / mm_per_px))
 
     def verdict(self, image: Image, dye: Dye | None) -> Verdict:
-        stage = self._stage_for(dye)
+        stage = FirstStage(dyed(self._engine, dye), self._sensitivity, self._mm_per_px)
         middle_px, defects = self._defects(stage, image)
         if defects is None:
             return Verdict(False, True, True)
@@ -80,7 +82,7 @@ def try_engine(settings: MachineSettings, path: Path, order: Order) -> str:
         shown = f"Gives its reference answers on {engine.device.name}."
         if not isinstance(settings, NodeSettings):
             return shown
-        frames, mm_per_px = StoredFrames(settings.state), settings.cameras[0].mm_per_px
+        frames, mm_per_px = StoredFrames(settings.state), _pixel_size_mm(settings)
         if (recipe := order.recipe) is None:
             # An article that this line does not run need not suit its camera.
             with suppress(InputError):
@@ -122,8 +124,14 @@ def _present_judge(settings: NodeSettings, device: Device, recipe: Recipe) -> Ju
     for folder in (settings.fetched, settings.engines):
         with suppress(InputError):
             engine = Shelf(folder, device).engine(recipe.engine_id)
-            return Judge(engine, recipe.sensitivity, settings.cameras[0].mm_per_px)
+            return Judge(engine, recipe.sensitivity, _pixel_size_mm(settings))
     return None
+
+
+def _pixel_size_mm(settings: NodeSettings) -> float:
+    """Of the first camera, whose frames are the ones stored."""
+    camera = settings.cameras[0]
+    return mounted(camera, load_calibration(settings.state, camera.name)).mm_per_px
 
 
 def _build_plans(engine: Engine, mm_per_px: float, shape: tuple[int, ...] | None) -> None:

@@ -1,4 +1,4 @@
-"""Real ansible-runner on local connections. The nodes' statuses are played; `make test-deploy` has real ones."""
+"""Real ansible-runner on local connections. Nodes' statuses are played; `make test-deploy` has real ones."""
 
 import io
 import sys

@@ -1,6 +1,7 @@
 """The playbooks' way into rollsight's own code, on the control machine."""
 
 import base64
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -10,7 +11,7 @@ from deploy.platforms import platform_of
 from rollsight.fleet.settings import checked_toml
 
 
-def release(host, wheel, extras):
+def release(host: dict[str, str], wheel: str, extras: list[str]) -> dict[str, object]:
     made = parcels.parcels_for(platform_of(host["machine"], host["glibc"]), Path(wheel), sorted(set(extras)))
     return {
         "parcels": {
@@ -21,7 +22,7 @@ def release(host, wheel, extras):
 
 
 class FilterModule:
-    def filters(self):
+    def filters(self) -> dict[str, Callable[..., object]]:
         return {
             "rollsight_debs": lambda state, *wanted: str(debs.missing_debs(base64.b64decode(state), *wanted)),
             "rollsight_python": lambda _: str(parcels.HOME / parcels.PYTHON / "bin/python3"),

@@ -14,12 +14,12 @@
     settings: "{{ wiring | combine(fleet_redis if fleet_has_redis else {}, rollsight_hub) }}"
 
 - name: Make the key that rolls engines out
-  ansible.builtin.user:
-    name: rollsight-hub
-    generate_ssh_key: true
-    ssh_key_type: ed25519
-    ssh_key_comment: rollsight-hub
-    create_home: false
+  ansible.builtin.shell:
+    cmd: >-
+      runuser -u rollsight-hub -- mkdir -p -m 700 .ssh &&
+      runuser -u rollsight-hub -- ssh-keygen -q -t ed25519 -N '' -C rollsight-hub -f .ssh/id_ed25519
+    chdir: /var/lib/rollsight-hub
+    creates: /var/lib/rollsight-hub/.ssh/id_ed25519
 
 - name: Add the first admin
   ansible.builtin.command:
