@@ -5,9 +5,10 @@ and its defects, but only the newest have findings, so only those can be opened.
 """
 
 import hashlib
+import io
 import random
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 
@@ -15,9 +16,11 @@ import msgspec
 from sqlalchemy import insert, select, update
 from sqlalchemy.orm import Session
 
+from benchmarks.big_past import add_past
 from benchmarks.trends import count_stored_rolls
 from engines.data.web import GeneratedWeb
 from hub.changes import TERMINAL
+from hub.engine_store import add_engine
 from hub.office import Office
 from hub.review import codes, profiles, shipments
 from hub.review.audits import audit_roll
@@ -28,6 +31,7 @@ from hub.store.tables.lines import NodeRow
 from hub.store.tables.reviews import ReviewRow
 from hub.store.tables.rolls import ClassTotalRow, DefectRow, FindingsRow, RollRow
 from node.photos import as_jpeg, photo_box
+from node.sources.simulated import Simulation
 from protocol.geometry import UM_PER_M, UM_PER_MM, PixelBox, Placement
 from protocol.keys import KeyPair
 from protocol.messages import Batch, Entry
@@ -35,9 +39,12 @@ from protocol.recipe import Recipe
 from protocol.records import Record, RollEnded, RollStarted, Segment, Sighting
 from protocol.roll.audit import ALONG_TOLERANCE_UM
 from protocol.roll.review import Review
+from rollsight.demo.show import learn_article
 
 LONG_ROLL_ID = 1
 USUAL_ROLL_ID = 2
+# Their articles, which get the same ids.
+LONG_ARTICLE, USUAL_ARTICLE = "Denim 400", "Twill 240"
 LINES = 8
 ORIGINALS = 16
 DEFECTS_A_ROLL = 100
@@ -65,16 +72,26 @@ def fill(office: Office, rolls: int) -> None:
     pictured = list(_pictured_flaws(office))
     for line in range(1, LINES + 1):
         office.enrol(f"node-{line}", f"Line {line}", KeyPair.generate().public)
-    _send(office, 1, _records(rng, pictured, 1, 2_000, 5_000))
+    learn_article(Simulation(seed=3, weave="twill"), MM_PER_PX).write(file := io.BytesIO())
+    engine_id = add_engine(office, TERMINAL, io.BytesIO(file.getvalue()), USUAL_ARTICLE).engine_id
+    office.set_recipe("Line 1", LONG_ARTICLE, engine_id)
+    for line in range(1, LINES + 1):
+        office.set_recipe(f"Line {line}", USUAL_ARTICLE, engine_id)
+    long, usual = (Recipe(article, 1, engine_id) for article in (LONG_ARTICLE, USUAL_ARTICLE))
+    _send(office, 1, _records(rng, pictured, long, 1, 2_000, 5_000))
     for roll_id in range(2, ORIGINALS + 2):
         # From well under the limit to over it.
         defects = DEFECTS_A_ROLL + 4 * (roll_id - 2) - 2 * (ORIGINALS - 2)
-        _send(office, roll_id, _records(rng, pictured, roll_id, 200, defects))
+        _send(office, roll_id, _records(rng, pictured, usual, roll_id, 200, defects))
     with office.database.writing() as session:
         _copy(session, rng, rolls)
         count_stored_rolls(session)
     with office.database.writing() as session:
         _decide(session, rng)
+        add_past(session, CAMERAS)
+    for roll_id in range(rolls + 1, rolls + 1 + LINES):
+        *still_running, _ = _records(rng, pictured, usual, roll_id, 200, DEFECTS_A_ROLL)
+        _send(office, roll_id, still_running)
 
 
 def _pictured_flaws(office: Office) -> Iterator[_Pictured]:
@@ -90,13 +107,17 @@ def _pictured_flaws(office: Office) -> Iterator[_Pictured]:
 
 
 def _records(
-    rng: random.Random, pictured: Sequence[_Pictured], roll_id: int, length_m: int, defects: int
+    rng: random.Random,
+    pictured: Sequence[_Pictured],
+    recipe: Recipe,
+    roll_id: int,
+    length_m: int,
+    defects: int,
 ) -> Iterator[Record]:
     """Each defect has a segment to itself, and stage 2 rejected as many regions again."""
     steps = length_m * UM_PER_M // SEGMENT_UM
     places = [(step, camera) for step in range(steps - 2) for camera in range(len(CAMERAS))]
     flagged = {place: index < defects for index, place in enumerate(rng.sample(places, 2 * defects))}
-    recipe = Recipe("Twill 240", 1, "engine")
     yield RollStarted(str(roll_id), f"R-{roll_id}", roll_id, 0, CAMERAS, recipe, simulated=True)
     width_um, shade = float(WIDTH_UM), 128.0
     for step in range(steps):
@@ -118,7 +139,7 @@ def _records(
     yield RollEnded(str(roll_id), roll_id, steps * SEGMENT_UM)
 
 
-def _send(office: Office, roll_id: int, records: Iterator[Record]) -> None:
+def _send(office: Office, roll_id: int, records: Iterable[Record]) -> None:
     packed = (msgspec.Raw(msgspec.msgpack.encode(record)) for record in records)
     entries = tuple(Entry(sequence, 0.0, record) for sequence, record in zip(count(), packed))
     with office.database.writing() as session:

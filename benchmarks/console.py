@@ -17,7 +17,7 @@ import httpx
 from playwright.sync_api import Page, sync_playwright
 from sqlalchemy import func, select, update
 
-from benchmarks.big_store import LONG_ROLL_ID, USUAL_ROLL_ID, fill
+from benchmarks.big_store import LONG_ARTICLE, LONG_ROLL_ID, USUAL_ROLL_ID, fill
 from benchmarks.commands import COMMAND
 from hub.office import Office
 from hub.roles import Role
@@ -38,6 +38,13 @@ SEARCHES = (
     "verdict=incomplete&line=Line+3",
     "state=signed&until=2001-01-01",
 )
+
+# What routes with these endings must be given.
+NEEDED = {
+    "/rehearsal": "false_alarms_per_100_m2=0.1",
+    "/retraining/article": f"name={LONG_ARTICLE}",
+    **dict.fromkeys(("/retraining-policy", "/registry", "/data-sets"), f"article={LONG_ARTICLE}"),
+}
 
 # Moves the map as a drag does, once a frame, and notes how long each frame and each painting took.
 PAN = """async ([spanUm, frames]) => {
@@ -86,16 +93,19 @@ def running_hub(folder: Path) -> Iterator[str]:
 
 
 def addresses(client: httpx.Client) -> Iterator[str]:
-    """Every GET route of the app. A roll's are tried on the long roll and on a usual one."""
+    """Every GET route of the app. A roll's and an article's are tried on the long roll and on a usual one."""
     photo = client.get(f"/api/rolls/{LONG_ROLL_ID}/flaws").json()["items"][0]["photo"]
     for route in routes_of(all_routers()):
         if "GET" in (route.methods or ()):
             path = route.path.replace("/photos/{sha256}", photo)
-            for roll_id in (LONG_ROLL_ID, USUAL_ROLL_ID) if "{roll_id}" in path else (0,):
-                yield re.sub(r"{[^}]+}", "1", path.replace("{roll_id}", str(roll_id)))
+            path += next((f"?{query}" for end, query in NEEDED.items() if path.endswith(end)), "")
+            has_two = "{roll_id}" in path or "{article_id}" in path
+            for row_id in (LONG_ROLL_ID, USUAL_ROLL_ID) if has_two else (1,):
+                yield re.sub(r"{[^}]+}", str(row_id), path)
     yield from (f"/rolls?{search}" for search in SEARCHES)
     yield f"/api/rolls/{LONG_ROLL_ID}/flaws?limit=500"
     yield "/api/rolls?limit=500"
+    yield "/admin/changes?find=nothing+has+this"
     yield f"/trends?first={date.today() - timedelta(days=365)}"
     yield f"/rolls/{LONG_ROLL_ID}/cut-plan?most_joins=10"
 

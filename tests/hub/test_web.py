@@ -46,6 +46,12 @@ def test_the_list_shows_no_grade_that_later_records_may_have_changed(office, cli
     assert client.get("/api/rolls/1").json()["grade"]["points"] == 4
 
 
+def test_every_link_in_the_menus_leads_to_a_page(client):
+    links = set(re.findall(r'<a [^>]*href="(/[^"]*)"', client.get("/admin/users").text))
+    assert "/settings/webhooks" in links
+    assert [link for link in links if client.get(link).status_code != 200] == []
+
+
 def test_each_user_reads_metres_or_yards(office, client, client_as):
     report(office, started(), segment(0, 91.44), ended(91.44))
     chosen = client.post("/units", data={"units": "imperial", "then": "/rolls?find=R"})
