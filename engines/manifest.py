@@ -70,6 +70,9 @@ class Look(Struct, frozen=True):
     # Its signatures (see `engines.vision.weave`), and how far from them all another article lies.
     weaves: Annotated[tuple[_Signature, ...], Meta(max_length=16)] = ()
     weave_limit: Annotated[float, Meta(ge=0, le=100)] = 0.0
+    # The colour of whole frames, and how far from it they may be. See `engines.vision.hue`.
+    hue: tuple[float, float] | None = None
+    hue_limit: Annotated[float, Meta(ge=0, le=100)] = 0.0
 
 
 class ScreenerSpec(Struct, frozen=True):

@@ -82,13 +82,16 @@ class Desk:
             raise InputError("The camera is not running yet.")
         if starts is None:
             return present
+        is_dyed = bool(starts.ticket.colourway)
         if starts.recipe is not None:
-            return self._recipes.set_up(starts.recipe, starts.dye, starts.engine_signature)
+            return self._recipes.set_up(
+                starts.recipe, starts.dye, starts.engine_signature, any_colour=is_dyed
+            )
         if present.stage is None:
             raise InputError("The line has no recipe.")
         if starts.ticket.colourway == self._conductor.ticket.colourway:
             return present
-        return self._recipes.set_up(present.recipe, starts.dye)
+        return self._recipes.set_up(present.recipe, starts.dye, any_colour=is_dyed)
 
     def _follow_the_wanted_recipe(self) -> None:
         """For cloth that is running with no engine at all."""

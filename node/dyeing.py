@@ -2,15 +2,19 @@
 
 import logging
 import statistics
+from collections.abc import Callable
 from contextlib import suppress
 from threading import Event
 
 from engines.runtimes.device import DeviceError
 from engines.vision.dye import DyeMeter
 from engines.vision.health import UnfitFrameError
+from engines.vision.hue import median_hue
 from node.conductor import Conductor, Running
 from node.recipes import Recipes
 from node.tap import FreshCloth, Tap
+from protocol.calibration import Calibration
+from protocol.colour import median_colour
 from protocol.errors import InputError
 from protocol.messages import Calibrated
 from protocol.recipe import Dye
@@ -26,7 +30,10 @@ REST_S = 0.2
 class Dyeing:
     """A service."""
 
-    def __init__(self, conductor: Conductor, tap: Tap, recipes: Recipes) -> None:
+    def __init__(
+        self, conductor: Conductor, tap: Tap, recipes: Recipes, calibration: Callable[[], Calibration | None]
+    ) -> None:
+        self._calibration = calibration
         self._conductor = conductor
         self._tap = tap
         self._recipes = recipes
@@ -56,5 +63,11 @@ class Dyeing:
                 return None
             if (glimpse := cloth.next(0)) and glimpse.setup is running.setup:
                 with suppress(UnfitFrameError, DeviceError):
-                    dyes.append(meter.measure(glimpse.image))
-        return Dye(statistics.median(dye.level for dye in dyes), statistics.median(dye.grain for dye in dyes))
+                    dyes.append(meter.measure(glimpse.image, self._calibration()))
+        colours = [dye.colour for dye in dyes if dye.colour]
+        return Dye(
+            statistics.median(dye.level for dye in dyes),
+            statistics.median(dye.grain for dye in dyes),
+            median_hue(dye.hue for dye in dyes),
+            median_colour(colours) if colours else None,
+        )

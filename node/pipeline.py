@@ -22,6 +22,7 @@ from engines.cores import usable_cores
 from node.backlog import Backlog
 from node.conductor import Conductor, Step
 from node.dispatch import Dispatcher
+from node.gauging import Rota, gauge
 from node.recorder import Recorder
 from node.screening import Screening, Setup, screen
 from node.sources.frame import Frame, Missed, Roll, Source
@@ -93,6 +94,7 @@ class Pipeline:
         self._backlog = Backlog(backlog_bytes)
         self.conductor = Conductor(recorder)
         # One for each camera. Articles are learned from the first.
+        self._rotas = [Rota(live=source.live) for _ in recorder.tracks]
         self.taps = [Tap() for _ in recorder.tracks]
         self.tap = self.taps[0]
 
@@ -160,7 +162,8 @@ class Pipeline:
         self.conductor.add(lambda _: self._recorder.flush)
 
     def _step_for(self, frame: Frame, setup: Setup) -> Step:
-        pending = self._pool.submit(self._screen, frame, setup)
+        is_gauged = self._rotas[frame.camera].is_due(math.prod(self._shape_of(frame)[:2]))
+        pending = self._pool.submit(self._screen, frame, setup, is_gauged)
         if_hung = Missed(self._shape_of(frame)[0] - frame.overlap_px, SCREENING_HUNG, frame.camera)
         return partial(self._record, pending, if_hung, setup)
 
@@ -179,14 +182,17 @@ class Pipeline:
                 return True
         return False
 
-    def _screen(self, frame: Frame, setup: Setup) -> Screening:
+    def _screen(self, frame: Frame, setup: Setup, is_gauged: bool) -> Screening:
         def show(image: Image, found: Screening) -> None:
             is_clean = not (found.uninspected_reason or found.flags)
             self.taps[frame.camera].show(Glimpse(image, setup, is_clean, frame.camera))
 
         reserved_bytes, mount = self._reserved_bytes(frame), self._recorder.tracks[frame.camera].mount
+        gauging = partial(gauge, mount=mount, dye=setup.dye) if is_gauged else None
         with self._watches.screening:
-            screening = screen(frame, self._shape_of(frame), mount.mm_per_px, setup, self._dispatcher, show)
+            screening = screen(
+                frame, self._shape_of(frame), mount.mm_per_px, setup, self._dispatcher, show, gauging
+            )
         if self._keeps_frames:
             kept = replace(frame, shape=self._shape_of(frame))
             screening = replace(screening, frame=kept, size_bytes=screening.size_bytes + reserved_bytes)

@@ -1,5 +1,6 @@
 """What the hub wants of this node, and the recipe that is ready for the next roll."""
 
+import dataclasses
 import logging
 import time
 from collections.abc import Sequence
@@ -53,6 +54,7 @@ class Recipes:
         unfinished: Recipe | None = None,
         *,
         leads: bool = True,
+        unfinished_dye: Dye | None = None,
     ) -> None:
         """`mm_per_px` is each camera's. `unfinished` is the recipe of a roll that the last run left open."""
         self._orders = _orders_in(state)
@@ -60,6 +62,7 @@ class Recipes:
         self._hub_key = hub_key
         self._mm_per_px = mm_per_px
         self._leads = leads
+        self._unfinished_dye = unfinished_dye
         self._unfinished = None if unfinished == NO_RECIPE else unfinished
         self._ordering = Lock()
         self._blind_from_s = time.monotonic() + FIRST_RECIPE_WAIT_S
@@ -97,12 +100,24 @@ class Recipes:
             if unfinished := self._unfinished:
                 self._unfinished = None
                 self._prepare(unfinished)
+                if self._ready and self._unfinished_dye:
+                    return self.set_up(unfinished, self._unfinished_dye)
             if not (unfinished and self._ready):
                 self._prepare(self._orders.latest.recipe)
             return self._ready
 
-    def set_up(self, recipe: Recipe, dye: Dye | None = None, signature: str | None = None) -> Setup:
-        """Any thread may call it. Without a signature, the hub must have given one before."""
+    def set_up(
+        self,
+        recipe: Recipe,
+        dye: Dye | None = None,
+        signature: str | None = None,
+        *,
+        any_colour: bool = False,
+    ) -> Setup:
+        """Any thread may call it. Without a signature, the hub must have given one before.
+
+        With `any_colour` and no dye, as for a colourway that is still to calibrate, no colour is wrong.
+        """
         known = self.signature_of(recipe)
         check_engine_signature(self._hub_key, recipe.engine_id, signature or known)
         if signature and signature != known:
@@ -111,10 +126,10 @@ class Recipes:
                 self._orders.set(
                     replace(orders, signatures=orders.signatures | {recipe.engine_id: signature})
                 )
-        engine = dyed(self._shelf.engine(recipe.engine_id), dye)
+        engine = dyed(self._shelf.engine(recipe.engine_id), dye, any_colour=any_colour)
         setup = Setup.of(recipe, engine, self._mm_per_px, dye, leads=self._leads)
         self.device = engine.device.name
-        return setup
+        return dataclasses.replace(setup, any_colour=any_colour and dye is None)
 
     def signature_of(self, recipe: Recipe) -> str:
         return self._orders.latest.signatures.get(recipe.engine_id, "")

@@ -18,7 +18,7 @@ from node.sources.frame import Frame
 from protocol.examining import Examined
 from protocol.geometry import PixelBox
 from protocol.recipe import NO_RECIPE, Dye, Recipe
-from protocol.records import Signs
+from protocol.records import Gauging, Signs
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +38,8 @@ class Setup:
     dye: Dye | None = None
     # One for each camera after the first.
     other_stages: tuple[FirstStage, ...] = ()
+    # Its colourway is still to calibrate, so no colour is wrong.
+    any_colour: bool = False
 
     @classmethod
     def of(
@@ -93,6 +95,7 @@ class Screening:
     signs: Signs | None = None
     # Only on a node that keeps its frames.
     frame: Frame | None = None
+    gauging: Gauging | None = None
 
 
 def screen(
@@ -102,13 +105,19 @@ def screen(
     setup: Setup,
     dispatcher: Dispatcher,
     show: Callable[[Image, Screening], None],
+    gauge: Callable[[Image, int, int], Gauging | None] | None = None,
 ) -> Screening:
-    """Never raises: a frame that cannot be screened, for whatever cause, is uninspected."""
+    """Never raises: a frame that cannot be screened, for whatever cause, is uninspected.
+
+    `gauge` is given the picture and the cloth's two edges.
+    """
     rows_px, width_px = usual_shape[:2]
     try:
         image = frame.load()
         if image.shape[:2] == (rows_px, width_px):
             show(image, screening := _screened(frame, image, mm_per_px, setup, dispatcher))
+            if gauge and (cloth := screening.cloth):
+                return replace(screening, gauging=gauge(image, cloth.left_px, cloth.right_px))
             return screening
         reason = (
             f"wrong-sized frame: {frame.name} is {image.shape[1]} x {image.shape[0]} px, "

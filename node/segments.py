@@ -39,9 +39,12 @@ class Segmenter:
         self._open: _Open | None = None
 
     def add(self, stretch: Segment, sighted: Sequence[Sighted]) -> None:
-        """Takes one frame's stretch, which abuts the last. One with a flaw is written alone, and at once."""
+        """Takes one frame's stretch, which abuts the last. One with a flaw is written alone, and at once.
+
+        One that was gauged starts a segment, which then says where the reading was taken.
+        """
         flawed = any(each.sighting.counts for each in sighted)
-        if self._open is not None and (flawed or not _alike(self._open.segment, stretch)):
+        if self._open is not None and (flawed or stretch.gauging or not _alike(self._open.segment, stretch)):
             self.close()
         if self._open is None:
             self._open = _Open(stretch, [], time.monotonic() + (0 if flawed else LONGEST_OPEN_S))

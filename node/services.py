@@ -21,6 +21,7 @@ from node.line.position import Led, ModbusCounter, SerialCounter
 from node.marks import Marks
 from node.metrics import NodeMetrics, worker_readings
 from node.outbox import Outbox
+from node.panel.repertoire import Repertoire
 from node.pipeline import Pipeline
 from node.premises import Premises, log_failed_examination
 from node.recipes import Recipes
@@ -84,6 +85,7 @@ class Node:
         self._speedometer = Speedometer()
 
         unfinished = marks.now.roll.recipe if marks.now.roll else None
+        repertoire = Repertoire(settings.state)
         self._recipes = Recipes(
             settings.state,
             premises.shelf,
@@ -91,6 +93,7 @@ class Node:
             [mount.mm_per_px for mount in mounts],
             unfinished,
             leads=not self._follower,
+            unfinished_dye=repertoire.dye_of(marks.now.roll),
         )
         self._dispatcher = Dispatcher(settings.timeout_s)
         self._couriers = [self._courier_to(worker) for worker in settings.workers]
@@ -107,8 +110,10 @@ class Node:
 
         conductor, tap = self._pipeline.conductor, self._pipeline.tap
         self._desk = Desk(conductor, self._recipes, marks.now.applied_ids)
-        self._dyeing = Dyeing(conductor, tap, self._recipes)
         self._sampler = Sampler(tap, hub, premises.keys, mounts[0].mm_per_px)
+        self._dyeing = Dyeing(
+            conductor, tap, self._recipes, lambda: self.recorder.tracks[0].mount.calibration
+        )
         self._frame_keeper = FrameKeeper(settings.state, tap, None if self._live else source.shape)
         self._at_the_machine: list[Service] = []
         if self._live:
@@ -116,7 +121,9 @@ class Node:
         # The line's other nodes, or this one's obedience to its lead.
         self._others: Lead | Obedience | None = None
         self._join_the_line(settings)
-        self._station = Station(settings, self._pipeline, self._desk, self.odometer, lambda: self.trouble)
+        self._station = Station(
+            settings, repertoire, self._pipeline, self._desk, self.odometer, lambda: self.trouble
+        )
         self.recorder.listeners.append(self._station.hear)
         self._at_the_machine += self._station.services
         self._uplink = Uplink(to_hub, self._outbox, self._status, self._want, Viewfinder(tap).picture)

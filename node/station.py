@@ -25,6 +25,7 @@ class Station:
     def __init__(
         self,
         settings: NodeSettings,
+        repertoire: Repertoire,
         pipeline: Pipeline,
         desk: Desk,
         odometer: Odometer,
@@ -34,7 +35,7 @@ class Station:
         self._pipeline = pipeline
         self._odometer = odometer
         self._trouble = trouble
-        self._clerk = clerk = Clerk(desk, pipeline.conductor, Repertoire(settings.state))
+        self._clerk = clerk = Clerk(desk, pipeline.conductor, repertoire)
         line = Line(
             odometer_um=lambda: odometer.now_um,
             is_inspecting=self._is_inspecting,

@@ -65,6 +65,7 @@ class Track:
             shade=float(cloth.shade) if cloth else None,
             engine_id=setup.recipe.engine_id or None,
             signs=screening.signs,
+            gauging=screening.gauging,
         )
         self.trouble = stretch.uninspected_reason
         return stretch, sighted

@@ -38,6 +38,8 @@ class Orders(Struct, frozen=True):
     roll_id: str | None
     # Of the latest mark, if there has been one in this run.
     mark_um: int | None
+    # Its colourway is still to calibrate.
+    any_colour: bool = False
 
 
 class Answer(Struct, frozen=True, tag="answer"):

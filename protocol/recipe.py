@@ -4,6 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from protocol.colour import Lab
 from protocol.roll.profile import Profile
 
 
@@ -21,6 +22,10 @@ class Dye(Struct, frozen=True):
     level: Annotated[float, Meta(ge=0, le=256)]
     # The spread of its unevenness, as a fraction of its brightness.
     grain: Annotated[float, Meta(ge=0, le=10)]
+    # On a colour camera. See `engines.vision.hue`.
+    hue: tuple[float, float] | None = None
+    # The standard for CIEDE2000, on a camera whose colour is calibrated.
+    colour: Lab | None = None
 
 
 class StopRules(Struct, frozen=True):

@@ -1,10 +1,12 @@
 """What a node writes to its outbox and the hub keeps for good. Everything else is derived from these."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
+from protocol.colour import Lab
 from protocol.geometry import PixelBox, WebBox
+from protocol.limits import WIDEST_WEB_UM
 from protocol.recipe import Recipe
 
 UNCLASSIFIED = "unclassified"
@@ -47,6 +49,23 @@ class Signs(Struct, frozen=True, array_like=True):
     focus: float
 
 
+class Band(Struct, frozen=True, array_like=True):
+    """What was read at one place across a frame."""
+
+    across_um: Annotated[int, Meta(ge=-WIDEST_WEB_UM, le=WIDEST_WEB_UM)]
+    # How far the weft goes along the roll for each step to the right.
+    slope: Annotated[float, Meta(ge=-10, le=10)] | None
+    colour: Lab | None
+
+
+class Gauging(Struct, frozen=True, array_like=True):
+    """The weft and the colour across a segment's first frame."""
+
+    bands: Annotated[tuple[Band, ...], Meta(max_length=32)]
+    # The colourway's.
+    standard: Lab | None = None
+
+
 class Segment(Struct, frozen=True, tag="segment", omit_defaults=True):
     """A stretch of the odometer as one camera saw it. An uninspected one may still hold sightings."""
 
@@ -64,6 +83,7 @@ class Segment(Struct, frozen=True, tag="segment", omit_defaults=True):
     engine_id: str | None = None
     sightings: tuple[Sighting, ...] = ()
     signs: Signs | None = None
+    gauging: Gauging | None = None
 
     def stand_in(self, reason: str) -> "Segment":
         """The same stretch with no verdict, for when the verdict cannot be kept."""

@@ -18,6 +18,7 @@ from engines.learn.look import (
     measure_pattern,
     measure_selvedge_handicap,
     measure_selvedge_px,
+    with_hue,
 )
 from engines.learn.reviewed import Reviewed, corrections_of
 from engines.learn.swatches import good_swatch
@@ -114,7 +115,7 @@ class Lesson:
         )
         shade_limit, colour_limit = measure_limits(self.scored, selvedge_px)
         look = replace(
-            self.spec.look,
+            with_hue(self.spec.look, self.scored),
             selvedge_handicap=measure_selvedge_handicap(self.scored, found.tails, selvedge_px),
             shade_limit=shade_limit,
             colour_limit=colour_limit,

@@ -1,15 +1,18 @@
 """Measures what an article looks like, from frames of it."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from engines.manifest import Look, Tail, View
 from engines.vision import weave
 from engines.vision.camera_pattern import CameraPattern, note_pattern
 from engines.vision.cloth import Cloth
 from engines.vision.health import regularities, shares_of_glare_beyond, sharpness
+from engines.vision.hue import LEAST_HUE_LIMIT, hue_of, median_hue
 from engines.vision.light import GOOD_LEVEL
 from engines.vision.scorer import GRAIN_LEEWAY, Scored, broad_departures, on_common_scale
 from engines.vision.selvedge import USUAL_SELVEDGE_PX, WIDEST_SELVEDGE_PX
@@ -124,6 +127,15 @@ def measure_limits(frames: Sequence[Scored], selvedge_px: int) -> list[float | N
         max(least, _LIMIT_OVER_USUAL * float(np.median(found))) if found else None
         for found, least in zip(highest, _LEAST_LIMITS, strict=True)
     ]
+
+
+def with_hue(look: Look, frames: Sequence[Scored]) -> Look:
+    """An article that was learned in several colours gets a limit that holds them all."""
+    hues = [hue_of(frame.image, frame.cloth.edges.inner) for frame in frames]
+    if (usual := median_hue(hues)) is None:
+        return look
+    spread = np.quantile([math.dist(hue, usual) for hue in hues if hue], 0.9)
+    return replace(look, hue=usual, hue_limit=max(LEAST_HUE_LIMIT, _LIMIT_OVER_USUAL * float(spread)))
 
 
 def measure_pattern(cloths: Sequence[Cloth]) -> CameraPattern | None:

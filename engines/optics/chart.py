@@ -11,8 +11,9 @@ from scipy.optimize import least_squares
 from engines.arrays import Array, Image
 from engines.optics.flat import white_at
 from engines.optics.sight import CLIPPED_LEVEL
-from engines.vision.colour import D65, ciede2000, lab_beside_white, lab_to_xyz, xyz_to_lab
+from engines.vision.colour import D65, lab_beside_white, lab_to_xyz, xyz_to_lab
 from protocol.calibration import Calibration, Colour, Triple
+from protocol.colour import ciede2000
 from protocol.errors import InputError
 
 Illuminant = Literal["D65", "D50"]

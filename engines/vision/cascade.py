@@ -16,6 +16,7 @@ from engines.references import prove_detector, prove_second_look
 from engines.runtimes.device import DeviceError
 from engines.vision.edges import true_edges_px
 from engines.vision.health import FLAGGED_ALL_OVER, UnfitFrameError, is_other_weave
+from engines.vision.hue import WRONG_COLOUR, hue_of, is_other_hue
 from engines.vision.regions import BLOCK_CELLS, Crop, Region, cut_region, is_clear_of_selvedge, peaks_above
 from engines.vision.scorer import Scorer
 from protocol.examining import Finding
@@ -110,13 +111,16 @@ class FirstStage:
             cut_region(scored, peak, zoom, self._least_oddness(peak.score))
             for peak in (peaks[:most] if flooded else peaks)
         )
-        score = float(scored.scores.max())
+        score, look = float(scored.scores.max()), self._scorer.spec.look
+        is_other_colour = look.hue and is_other_hue(
+            hue_of(scored.image, edges.inner), look.hue, look.hue_limit
+        )
         doubtful = sum(peak.score <= self.upper_threshold for peak in peaks)
         left_px, right_px = true_edges_px(scored.cloth.grey, edges)
         return Screened(
-            uninspected_reason=FLAGGED_ALL_OVER if flooded else None,
             left_px=round(left_px / zoom),
             right_px=round(right_px / zoom),
+            uninspected_reason=FLAGGED_ALL_OVER if flooded else WRONG_COLOUR if is_other_colour else None,
             shade=scored.cloth.light.mean_level,
             score=score,
             signs=Signs(score, 100 * doubtful * BLOCK_CELLS**2 / scored.scores.size, scored.focus),

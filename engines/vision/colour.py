@@ -1,10 +1,14 @@
-"""From a calibrated camera's levels to CIELAB under D65, and the difference between two colours."""
+"""From a calibrated camera's levels to CIELAB under D65."""
 
+from collections.abc import Sequence
+
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from engines.arrays import Array
+from engines.arrays import Array, Image
 from protocol.calibration import FLAT_COLUMNS, FLAT_ROWS, Calibration, Colour
+from protocol.colour import Lab
 
 D65 = np.array([0.95047, 1.0, 1.08883])
 _KNEE = 6 / 29
@@ -18,6 +22,15 @@ def lab_of(levels: ArrayLike, columns_px: ArrayLike, calibration: Calibration) -
     cells = np.asarray(columns_px, float) * FLAT_COLUMNS / calibration.shape[1] - 0.5
     there = np.stack([np.interp(cells, np.arange(FLAT_COLUMNS), channel) for channel in white.T], axis=-1)
     return lab_beside_white(np.asarray(levels, float), there, calibration.colour)
+
+
+def colours_in(image: Image, bands: Sequence[slice], calibration: Calibration | None) -> Sequence[Lab | None]:
+    """The mean colour of each band of columns. All are None unless the camera's colour is calibrated."""
+    if not (calibration and calibration.colour and calibration.flat and image.shape == calibration.shape):
+        return [None] * len(bands)
+    levels = [cv2.mean(image[:, band])[:3] for band in bands]
+    labs = lab_of(levels, [(band.start + band.stop) / 2 for band in bands], calibration)
+    return [(lightness, a, b) for lightness, a, b in labs.round(2).tolist()]
 
 
 def lab_beside_white(levels: Array, white_levels: Array, colour: Colour) -> Array:
@@ -37,24 +50,3 @@ def lab_to_xyz(lab: Array, white: Array = D65) -> Array:
     y = (lab[..., 0] + 16) / 116
     root = np.stack([y + lab[..., 1] / 500, y, y - lab[..., 2] / 200], axis=-1)
     return np.asarray(white * np.where(root > _KNEE, root**3, 3 * _KNEE**2 * (root - 4 / 29)))
-
-
-def ciede2000(first: ArrayLike, second: ArrayLike) -> Array:
-    """Between colours (..., 3), with kL, kC and kH all 1."""
-    (l1, a1, b1), (l2, a2, b2) = (np.moveaxis(np.asarray(lab, float), -1, 0) for lab in (first, second))
-    stretch = 1.5 - _vividness((np.hypot(a1, b1) + np.hypot(a2, b2)) / 2) / 2
-    c1, c2 = np.hypot(a1 * stretch, b1), np.hypot(a2 * stretch, b2)
-    h1, h2 = (np.degrees(np.arctan2(b, a * stretch)) % 360 for a, b in ((a1, b1), (a2, b2)))
-    turn = np.where(np.abs(h2 - h1) > 180, h2 - h1 - np.copysign(360, h2 - h1), h2 - h1)
-    hue, chroma, off_grey = (h1 + turn / 2) % 360, (c1 + c2) / 2, ((l1 + l2) / 2 - 50) ** 2
-    waves = [(-0.17, 1, -30), (0.24, 2, 0), (0.32, 3, 6), (-0.20, 4, -63)]
-    hue_weight = 1 + sum(size * np.cos(np.radians(times * hue + lead)) for size, times, lead in waves)
-    in_lightness = (l2 - l1) / (1 + 0.015 * off_grey / np.sqrt(20 + off_grey))
-    in_chroma = (c2 - c1) / (1 + 0.045 * chroma)
-    in_hue = 2 * np.sqrt(c1 * c2) * np.sin(np.radians(turn / 2)) / (1 + 0.015 * chroma * hue_weight)
-    blue = -2 * _vividness(chroma) * np.sin(np.radians(60 * np.exp(-(((hue - 275) / 25) ** 2))))
-    return np.asarray(np.sqrt(in_lightness**2 + in_chroma**2 + in_hue**2 + blue * in_chroma * in_hue))
-
-
-def _vividness(chroma: Array) -> Array:
-    return np.asarray(np.sqrt(chroma**7 / (chroma**7 + 25.0**7)))

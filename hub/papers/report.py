@@ -40,6 +40,18 @@ def report_pdf(paper: Paper, read_photo: ReadPhoto, page_size: PageSize = "a4") 
         "uninspected": [
             (scale.along(s.from_um), scale.along(s.to_um), s.description) for s in summary.uninspected
         ],
+        "measures": [
+            (
+                check.name.capitalize(),
+                check.text,
+                scale.along(check.worst[0]) if check.worst else "",
+                check.limit_text,
+                check.verdict or "",
+            )
+            for check in summary.checks
+            if check.worst or check.verdict
+        ],
+        "unmeasured": ", ".join(check.name for check in summary.checks if not check.worst),
         "classes": _classes(paper),
         "photos": [_captioned(paper, index) for index in photos],
         "photos_note": "" if len(photos) == count else f"{len(photos)} of {count} defects, by most points",

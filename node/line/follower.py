@@ -134,8 +134,10 @@ class Obedience:
         roll, setup = self._conductor.running
         if setup is None:
             return False
-        if (setup.recipe, setup.dye) != (orders.recipe, orders.dye):
-            setup = self._recipes.set_up(orders.recipe, orders.dye, orders.engine_signature)
+        if (setup.recipe, setup.dye, setup.any_colour) != (orders.recipe, orders.dye, orders.any_colour):
+            setup = self._recipes.set_up(
+                orders.recipe, orders.dye, orders.engine_signature, any_colour=orders.any_colour
+            )
         starts = NextRoll("") if orders.roll_id else None
         command = Command(orders.roll_id or "", math.inf, roll and roll.roll_id, starts)
         return self._conductor.obey(command, setup, orders.mark_um)

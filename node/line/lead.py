@@ -105,5 +105,10 @@ class Lead:
         if setup is None or setup.stage is None:
             return None
         return Orders(
-            setup.recipe, self._signature_of(setup.recipe), setup.dye, roll and roll.roll_id, mark_um
+            setup.recipe,
+            self._signature_of(setup.recipe),
+            setup.dye,
+            roll and roll.roll_id,
+            mark_um,
+            setup.any_colour,
         )

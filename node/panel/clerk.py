@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from node.conductor import Conductor
 from node.desk import Desk
+from node.line.pieces import next_number
 from node.marks import RollOrder
 from node.panel.repertoire import Repertoire
 from protocol.commands import COMMAND_LASTS_S, Command, NextRoll
@@ -84,7 +85,10 @@ class Clerk:
 
     def start_next(self) -> None:
         """For a signal, which brings no number."""
-        self.start(self.roll_id, f"signal-{uuid.uuid4().hex[:10]}")
+        if roll := self.roll:
+            self.start(roll.roll_id, next_number(roll.number))
+        else:
+            self.start(None, f"signal-{uuid.uuid4().hex[:10]}")
 
     def refuse(self, why: str) -> None:
         log.warning("Refused a change of roll: %s", why)

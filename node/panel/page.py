@@ -3,6 +3,7 @@
 import hmac
 import ipaddress
 import logging
+import re
 import secrets
 import socket
 import ssl
@@ -11,7 +12,6 @@ import time
 from collections import deque
 from collections.abc import Callable
 from http import HTTPStatus
-from http.cookies import SimpleCookie
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from socketserver import ThreadingTCPServer
@@ -42,7 +42,7 @@ _FILES = Path(__file__).parent
 _STATIC = {"/page.css": "text/css", "/page.js": "text/javascript"}
 _HEADERS = {
     "Cache-Control": "no-store",
-    "Content-Security-Policy": "default-src 'self'; img-src data:; form-action 'self'; frame-ancestors 'none'",
+    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
 }
 
@@ -176,8 +176,9 @@ class _Visit(BaseHTTPRequestHandler):
             self._show(HTTPStatus.FORBIDDEN, "Wrong PIN.")
 
     def _login(self) -> tuple[str, float] | None:
-        cookie = SimpleCookie(self.headers.get("Cookie", "")).get(COOKIE)
-        given = cookie.value.encode() if cookie else b""
+        # SimpleCookie gives up on the odd cookies that another service on this host may have set.
+        cookie = re.search(rf"\b{COOKIE}=(\w+)", self.headers.get("Cookie", ""))
+        given = cookie[1].encode() if cookie else b""
         live = (login for login in list(self.server.logins) if login[1] > time.monotonic())
         return next((login for login in live if hmac.compare_digest(login[0].encode(), given)), None)
 

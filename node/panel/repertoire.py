@@ -8,6 +8,7 @@ from msgspec import Struct
 from node.remembered import Remembered
 from protocol.errors import InputError
 from protocol.recipe import Dye, Recipe
+from protocol.records import RollStarted
 
 MOST_ARTICLES = 200
 
@@ -49,6 +50,10 @@ class Repertoire:
         if known := self.find(article):
             return known
         raise InputError(f"This line has never run {article!r}. Start its first roll from the hub.")
+
+    def dye_of(self, roll: RollStarted | None) -> Dye | None:
+        known = roll and self.find(roll.recipe.article)
+        return known.dyes.get(roll.ticket.colourway) if roll and known else None
 
     def note(self, recipe: Recipe, colourway: str = "", dye: Dye | None = None) -> None:
         """A colourway that runs with no dye has had its calibration reset."""

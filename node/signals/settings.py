@@ -17,14 +17,14 @@ SHORTEST_PIN = 6
 SCANNED_FIELDS = ("number", "article", *Ticket.__struct_fields__)
 
 
-class Plc(Settings, frozen=True):
+class Plc(Settings, frozen=True, omit_defaults=True):
     host: Annotated[str, Meta(pattern=r"^[\w:-]{1,63}(\.[\w:-]{1,63})*\Z")]
     port: Annotated[int, Meta(ge=1, le=65_535)] = 502
     unit: Annotated[int, Meta(ge=0, le=255)] = 1
     timeout_s: Annotated[float, Meta(ge=0.05, le=5)] = 0.5
 
 
-class Point(Settings, frozen=True, kw_only=True):
+class Point(Settings, frozen=True, kw_only=True, omit_defaults=True):
     """Where one signal is wired. Modbus addresses count from 0."""
 
     coil: Address | None = None
@@ -48,18 +48,18 @@ class Point(Settings, frozen=True, kw_only=True):
         return next(f"{table} {address}" for table, address in tables.items() if address is not None)
 
 
-class Lamp(Point, frozen=True, kw_only=True):
+class Lamp(Point, frozen=True, kw_only=True, omit_defaults=True):
     when: tuple[Cause, ...] = ("stop", "flaw", "fault")
     # How long one flaw keeps it lit.
     flaw_s: Annotated[float, Meta(gt=0, le=600)] = 2.0
 
 
-class Heartbeat(Point, frozen=True, kw_only=True):
+class Heartbeat(Point, frozen=True, kw_only=True, omit_defaults=True):
     # It changes this often, since a node that is dead cannot turn a coil off.
     toggle_s: Annotated[float, Meta(ge=0.05, le=60)] = 0.5
 
 
-class Marker(Point, frozen=True, kw_only=True):
+class Marker(Point, frozen=True, kw_only=True, omit_defaults=True):
     # From the machine's datum.
     downstream_mm: Annotated[float, Meta(gt=0, le=100_000)]
     pulse_ms: Annotated[float, Meta(ge=10, le=60_000)] = 100.0
@@ -73,7 +73,7 @@ class Marker(Point, frozen=True, kw_only=True):
         return self.gate if self.uninspected is None else self.uninspected
 
 
-class SignalSettings(Settings, frozen=True):
+class SignalSettings(Settings, frozen=True, omit_defaults=True):
     # Decides and logs, and writes nothing to the machine.
     dry_run: bool = False
     plc: Plc | None = None
@@ -101,7 +101,7 @@ class SignalSettings(Settings, frozen=True):
             raise ValueError("A Modbus signal needs [signals.plc], with the PLC's host")
 
 
-class ScannerSettings(Settings, frozen=True):
+class ScannerSettings(Settings, frozen=True, omit_defaults=True):
     serial: Path | None = None
     baud: Annotated[int, Meta(ge=300, le=4_000_000)] = 9_600
     # An event device, for a scanner that types.
@@ -121,7 +121,7 @@ class ScannerSettings(Settings, frozen=True):
             raise ValueError(f"The pattern needs a group (?P<number>...), and may also name {others}")
 
 
-class PageSettings(Settings, frozen=True):
+class PageSettings(Settings, frozen=True, omit_defaults=True):
     pin: str
     host: str = "127.0.0.1"
     port: Annotated[int, Meta(ge=0, le=65_535)] = 7403

@@ -80,15 +80,15 @@ def plan_cuts(roll: RollSummary, least_piece_um: int, most_joins: int) -> CutPla
     if not roll.has_ended:
         raise InputError("The roll has not ended, so it has no cut plan yet.")
 
-    units = _Units(roll)
-    # What flawless cloth of this width would be refused for, no cut can mend.
-    why_none = grade_roll((), Cloth(scale.long_um, roll.width_um), profile).reasons
+    units, measures = _Units(roll), roll.cloth.measures
+    # The plan cuts around flaws, and not around cloth that is out of tolerance.
+    why_none = grade_roll((), Cloth(scale.long_um, roll.width_um, measures=measures), profile).reasons
     pieces = [] if why_none else _Search(units, max(least_piece_um, 1), most_joins + 1).best_pieces()
     if not pieces:
         why_none = why_none or (f"no piece of {scale.along(least_piece_um)} or more would pass",)
         return CutPlan(tuple(units.parts([])), None, why_none)
     kept = [(units.marks_um[first], units.marks_um[end]) for first, end in pieces]
-    joined = Cloth(sum(to_um - from_um for from_um, to_um in kept), roll.width_um)
+    joined = Cloth(sum(to_um - from_um for from_um, to_um in kept), roll.width_um, measures=measures)
     return CutPlan(tuple(units.parts(pieces)), grade_roll(list(_moved(roll, kept)), joined, profile))
 
 

@@ -31,10 +31,13 @@ class Edges:
         """The left and right edges, across from the datum."""
         return _nearest(self.left, along_um), _nearest(self.right, along_um)
 
+    def widths_um(self) -> list[tuple[int, int]]:
+        """Rows of along and width, one for each reading of the left edge."""
+        return [(r.along_um, _nearest(self.right, r.along_um) - r.across_um) for r in self.left]
+
     def median_width_um(self) -> int:
-        return _median(
-            r._replace(across_um=_nearest(self.right, r.along_um) - r.across_um) for r in self.left
-        )
+        rows = zip(self.left, self.widths_um(), strict=True)
+        return _median(Reading(r.along_um, r.length_um, width_um) for r, (_, width_um) in rows)
 
     def thinned(self, roll_um: int) -> "Edges":
         """Of several readings it keeps the innermost, so that a loss of width still shows."""

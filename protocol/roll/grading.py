@@ -1,15 +1,17 @@
 """From a roll's points to its verdict, and from rolls to a shipment's."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, Literal
 
 from protocol.roll.coverage import Stretch
 from protocol.roll.joining import Defect
+from protocol.roll.measures import Measures
 from protocol.roll.points import Award, award_points, is_running
 from protocol.roll.profile import Profile, length_um
 from protocol.roll.spans import Spans
+from protocol.roll.tolerances import checks_of
 from protocol.roll.units import IMPERIAL, METRIC, Scale
 
 Verdict = Literal["pass", "fail", "incomplete"]
@@ -26,6 +28,7 @@ class Cloth:
     has_ended: bool = True
     # Cameras whose results stop short of the roll's end.
     awaited_cameras: Sequence[str] = ()
+    measures: Measures = field(default_factory=Measures)
 
     @property
     def lost_count(self) -> bool:
@@ -116,6 +119,9 @@ def _doubts(cloth: Cloth, missed_um: Sequence[int], width_um: int | None, profil
         yield "its width is neither declared nor measured"
     elif profile.least_usable_width and not cloth.width_um:
         yield "its usable width was not measured"
+    for check in checks_of(cloth.measures, profile):
+        if check.verdict == "incomplete" and not check.is_least:
+            yield f"its {check.name} was not measured"
 
     most_percent = profile.most_uninspected_percent
     most_um = length_um(profile.most_uninspected_stretch)
@@ -131,7 +137,10 @@ def _outright_faults(defects: Sequence[Defect], cloth: Cloth, profile: Profile) 
     most, least = profile.failing_running_length, profile.least_usable_width
     if most and longest_um > length_um(most):
         yield f"a defect runs for {scale.along(longest_um)}, over the {most} allowed"
-    if least and cloth.width_um:
-        usable_um = cloth.width_um - 2 * length_um(profile.selvedge_margin)
-        if usable_um < length_um(least):
-            yield f"its usable width is {scale.across(usable_um)}, under the {least} required"
+    usable_um = (cloth.width_um or 0) - 2 * length_um(profile.selvedge_margin)
+    if is_narrow := bool(least and cloth.width_um and usable_um < length_um(least)):
+        yield f"its usable width is {scale.across(usable_um)}, under the {least} required"
+    for check in checks_of(cloth.measures, profile):
+        if check.verdict == "fail" and check.worst and not (check.is_least and is_narrow):
+            where = scale.along(check.worst[0])
+            yield f"its {check.name} is {check.text} at {where}, and must be {check.limit_text}"

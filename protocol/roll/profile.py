@@ -16,6 +16,7 @@ from protocol.roll.units import IMPERIAL, METRIC, UM_PER_YD, Scale, parse_length
 DEFAULT_ROLL_LIMIT_PER_100_YD2 = 40.0
 
 PointLimit = Annotated[float, Meta(ge=0, le=100_000)]
+Tolerance = Annotated[float, Meta(gt=0, le=100)]
 
 _LENGTH_FIELDS = (
     "declared_width",
@@ -42,6 +43,12 @@ class Profile(Struct, frozen=True):
     failing_running_length: str | None = None
     most_uninspected_percent: Annotated[float, Meta(ge=0, le=100)] = 2.0
     most_uninspected_stretch: str = "1m"
+    most_bow_percent: Tolerance | None = None
+    most_skew_percent: Tolerance | None = None
+    # In CIEDE2000.
+    most_shade_from_standard: Tolerance | None = None
+    most_shade_side_to_centre: Tolerance | None = None
+    most_shade_end_to_end: Tolerance | None = None
 
     def __post_init__(self) -> None:
         # ValueError, since that is what msgspec reports as a fault in the document.

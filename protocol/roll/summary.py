@@ -11,8 +11,10 @@ from protocol.roll.edges import Edges, Shades, measure_edges, measure_shades
 from protocol.roll.grading import Cloth, Grade, grade_json, grade_roll
 from protocol.roll.joining import Defect
 from protocol.roll.marks import Layout, lay_out
+from protocol.roll.measures import measure
 from protocol.roll.profile import Profile
 from protocol.roll.seams import join_with_seams
+from protocol.roll.tolerances import Check, checks_of
 from protocol.roll.units import Scale
 
 
@@ -52,6 +54,10 @@ class RollSummary:
         return self.cloth.uninspected
 
     @property
+    def checks(self) -> list[Check]:
+        return checks_of(self.cloth.measures, self.profile)
+
+    @property
     def scale(self) -> Scale:
         return self.profile.scale
 
@@ -78,6 +84,7 @@ def summarise_layout(started: RollStarted, ended: RollEnded | None, layout: Layo
         uninspected=uninspected_stretches(layout, started.cameras),
         has_ended=ended is not None,
         awaited_cameras=_short_of_the_end(layout, started.cameras) if ended else (),
+        measures=measure(layout.segments, edges, layout.length_um),
     )
     profile = started.recipe.profile
     shades = measure_shades(layout.segments, layout.length_um)
@@ -94,6 +101,7 @@ def summary_json(summary: RollSummary) -> dict[str, Any]:
             for s in summary.uninspected
         ],
         "grade": grade_json(summary.grade),
+        "measures": {check.key: check.worst and check.worst[1] for check in summary.checks},
     }
 
 

@@ -40,7 +40,7 @@ class Line:
         self.records.append(record)
         self.bookmark = bookmark
 
-    def set_up(self, recipe, dye=None, signature=None):
+    def set_up(self, recipe, dye=None, signature=None, any_colour=False):
         if not self.loaded.is_set():
             raise InputError("The engine is on its way.")
         return Setup(recipe, WhiteSpots(), dye)

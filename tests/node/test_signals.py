@@ -18,7 +18,7 @@ from node.signals.signals import Line, Signals
 from node.threads import in_background
 from protocol.geometry import PixelBox, WebBox
 from protocol.recipe import Recipe, StopRules
-from protocol.records import RollStarted, Segment, Sighting
+from protocol.records import SEAM, RollStarted, Segment, Sighting
 from protocol.roll.profile import Profile
 from tests.node.fake_gpio import FakeChip
 from tests.waiting import eventually
@@ -59,8 +59,8 @@ def streak(frames):
             roll_with(classes=("Hole",)), [flaw(0, "oil"), flaw(900)], ["hole at 0.90 m"], id="class"
         ),
         pytest.param(roll_with(classes=("hole",)), [flaw(0, counts=False)], [], id="rejected-by-stage-2"),
-        pytest.param(roll_with(any_flaw=True), [flaw(0, "seam")], [], id="a-seam-is-no-flaw"),
-        pytest.param(roll_with(classes=("seam",)), [flaw(0, "seam")], ["seam"], id="unless-it-is-named"),
+        pytest.param(roll_with(any_flaw=True), [flaw(0, SEAM)], [], id="a-seam-is-no-flaw"),
+        pytest.param(roll_with(classes=(SEAM,)), [flaw(0, SEAM)], [SEAM], id="unless-it-is-named"),
         pytest.param(
             roll_with(Profile(ignored_classes=("hole",)), any_flaw=True), [flaw(0)], [], id="ignored"
         ),

@@ -118,6 +118,15 @@
   table(columns: (22mm, 22mm, 1fr), align: (right, right, left), head[From][To][Why], ..words.uninspected.flatten())
 }
 
+= Measures
+#table(
+  columns: (1fr, 24mm, 22mm, 34mm, 22mm),
+  align: (left, right, right, left, left),
+  head[Measure][Worst][At][Allowed][Result],
+  ..words.measures.flatten(),
+)
+#if words.unmeasured != "" { quiet[Not measured: #words.unmeasured.] }
+
 #if words.classes.len() > 0 [
   = By class
   #table(

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from hub.review.codes import all_codes
 from hub.review.inspections import edit_details
+from hub.review.shade import roll_to_roll
 from hub.review.view import RollView, view_of
 from hub.roles import Role
 from hub.store.paging import page_of_list
@@ -44,7 +45,11 @@ class UninspectedStretch(BaseModel):
 @router.get("/rolls/{roll_id}")
 def map_page(request: Request, session: Reading, roll: Roll) -> Response:
     def values_of(view: RollView) -> dict[str, Any]:
-        return {"drawn": drawn(request, view), "codes": all_codes(session)}
+        return {
+            "drawn": drawn(request, view),
+            "codes": all_codes(session),
+            "previous": roll_to_roll(session, roll, view),
+        }
 
     return roll_page(request, session, roll, "roll.html", values_of)
 

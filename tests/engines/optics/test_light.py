@@ -5,8 +5,9 @@ import pytest
 from engines.optics.chart import corners_from, with_colour
 from engines.optics.flat import with_flat
 from engines.optics.sight import advice_on, sight_of
-from engines.vision.colour import ciede2000, lab_of
+from engines.vision.colour import lab_of
 from protocol.calibration import Calibration
+from protocol.colour import ciede2000
 from protocol.errors import InputError
 from tests.engines.optics.rendered import (
     CHART_CORNERS,

@@ -24,6 +24,14 @@ def test_the_json_that_scripts_read():
         ],
         "uninspected": [{"from_m": 10, "to_m": 11, "reason": "dark"}],
         "grade": {"points": 2, "per_100_yd2": 11.148, "per_100_m2": 13.333, "verdict": "incomplete"},
+        "measures": {
+            "usable_width_mm": 1500,
+            "bow_percent": None,
+            "skew_percent": None,
+            "shade_from_standard": None,
+            "shade_side_to_centre": None,
+            "shade_end_to_end": None,
+        },
     }
 
 
