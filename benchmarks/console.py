@@ -105,6 +105,7 @@ def addresses(client: httpx.Client) -> Iterator[str]:
     yield from (f"/rolls?{search}" for search in SEARCHES)
     yield f"/api/rolls/{LONG_ROLL_ID}/flaws?limit=500"
     yield "/api/rolls?limit=500"
+    yield f"/articles/{LONG_ROLL_ID}/rehearsal?false_alarms_per_100_m2=100000"
     yield "/admin/changes?find=nothing+has+this"
     yield f"/trends?first={date.today() - timedelta(days=365)}"
     yield f"/rolls/{LONG_ROLL_ID}/cut-plan?most_joins=10"

@@ -5,10 +5,11 @@ and only the strongest few of those that were rejected are kept.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import TypeVar
 
 from msgspec.structs import replace
 from sqlalchemy.orm import Session
@@ -21,14 +22,20 @@ from hub.store.rolls import STARTED_ROLLS, segments_of
 from hub.store.tables.articles import ArticleRow
 from hub.store.tables.rolls import RollRow
 from protocol.errors import InputError
-from protocol.geometry import UM_PER_MM
+from protocol.geometry import UM_PER_MM, WebBox
 from protocol.recipe import Sensitivity
-from protocol.records import Segment, Sighting
-from protocol.roll.findings import Findings, find
-from protocol.roll.grading import Grade
+from protocol.records import Sighting
+from protocol.roll.findings import find
+from protocol.roll.grading import Grade, grade_roll
+from protocol.roll.joining import Defect
 from protocol.roll.review import Flaw
+from protocol.roll.summary import defects_from
 
 ROLLS_SEARCHED = 20
+
+# Tells a sighting from the others, whether or not it counts.
+_Mark = tuple[str, WebBox]
+_Defect = TypeVar("_Defect", bound=Defect)
 
 
 @dataclass(frozen=True)
@@ -53,7 +60,7 @@ class Rehearsal:
 def last_roll_of(session: Session, article: ArticleRow) -> RollRow | None:
     """The last whole one that its present engine inspected."""
     rolls = STARTED_ROLLS.filter_by(article=article.name).where(
-        RollRow.ended.is_not(None), RollRow.area_mm2 > 0
+        RollRow.ended.is_not(None), RollRow.area_mm2 > 0, RollRow.kept.has()
     )
     newest = session.scalars(rolls.order_by(RollRow.started_at.desc()).limit(ROLLS_SEARCHED))
     engine_id = article.current.recipe.engine_id
@@ -66,11 +73,13 @@ def rehearse(
     office: Office, session: Session, roll: RollRow, false_alarms_per_100_m2: float, smallest_flaw_mm: float
 ) -> Rehearsal:
     assert roll.started is not None
-    recipe, segments = roll.started.recipe, segments_of(session, roll)
+    assert roll.kept is not None
+    recipe, found = roll.started.recipe, roll.kept.findings
+    sightings = [sighting for flaw in found.flaws for sighting in flaw.sightings]
     was = recipe.sensitivity
     # A score is the log of how rare it is on good cloth, so a rate is a shift of the threshold.
     shift = math.log(was.false_alarms_per_100_m2 / false_alarms_per_100_m2)
-    threshold = _threshold_on(segments, path_of(office, recipe.engine_id), was) + shift
+    threshold = _threshold_on(sightings, path_of(office, recipe.engine_id), was) + shift
 
     def judged(sighting: Sighting) -> Sighting:
         # What the change cannot have moved keeps its verdict.
@@ -81,39 +90,44 @@ def rehearse(
         is_too_small = was.smallest_flaw_mm < smallest_flaw_mm > size_mm
         return replace(sighting, counts=counts and not is_too_small)
 
-    started = replace(
-        roll.started, recipe=replace(recipe, profile=with_the_mills_holes(session, recipe.profile))
-    )
-    before = find(started, roll.ended, segments)
-    after = find(
-        started, roll.ended, (replace(s, sightings=tuple(map(judged, s.sightings))) for s in segments)
-    )
-    reviewed = {
-        each: flaw for flaw in view_of(session, roll, may_lag=True).flaws for each in flaw.sighting_ids
-    }
+    profile = with_the_mills_holes(session, recipe.profile)
+    before = [flaw for flaw in found.flaws if flaw.stands]
+    regions = [flaw for flaw in found.flaws if not flaw.stands]
+    after: Sequence[Defect]
+    if shift < 0 and regions and all(region.score > threshold for region in regions):
+        # The findings keep only the strongest rejected regions, and weaker ones may count too.
+        segments = segments_of(session, roll)
+        again = (replace(s, sightings=tuple(map(judged, s.sightings))) for s in segments)
+        after = candidates = [flaw for flaw in find(roll.started, roll.ended, again).flaws if flaw.stands]
+    else:
+        counting = [each for each in map(judged, sightings) if each.counts]
+        after, candidates = defects_from(counting, found.edges, found.cloth.width_um), regions
+    were_counted, are_counted = ({_mark(s) for d in each for s in d.sightings} for each in (before, after))
+    new = {_mark(defect.sightings[0]) for defect in _unseen(after, were_counted)}
+    flaws = view_of(session, roll, may_lag=True).flaws
+    reviewed = {sighting_id: flaw for flaw in flaws for sighting_id in flaw.sighting_ids}
     return Rehearsal(
         roll,
-        before.grade,
-        after.grade,
-        len(_defects(before)),
-        len(_defects(after)),
-        gained=_only_in(after, before),
-        lost=[reviewed.get(flaw.id, flaw) for flaw in _only_in(before, after)],
+        grade_roll(before, found.cloth, profile),
+        grade_roll(after, found.cloth, profile),
+        len(before),
+        len(after),
+        gained=[flaw for flaw in candidates if _mark(flaw.sightings[0]) in new],
+        lost=[reviewed.get(flaw.id, flaw) for flaw in _unseen(before, are_counted)],
         is_lower_bound=shift < 0 or smallest_flaw_mm < was.smallest_flaw_mm,
     )
 
 
-def _defects(findings: Findings) -> list[Flaw]:
-    return [flaw for flaw in findings.flaws if flaw.stands]
+def _mark(sighting: Sighting) -> _Mark:
+    return sighting.frame, sighting.place
 
 
-def _only_in(these: Findings, those: Findings) -> list[Flaw]:
-    seen = {sighting_id for flaw in _defects(those) for sighting_id in flaw.sighting_ids}
-    return [flaw for flaw in _defects(these) if seen.isdisjoint(flaw.sighting_ids)]
+def _unseen(defects: Iterable[_Defect], seen: set[_Mark]) -> list[_Defect]:
+    return [defect for defect in defects if seen.isdisjoint(map(_mark, defect.sightings))]
 
 
-def _threshold_on(segments: Sequence[Segment], engine: Path, sensitivity: Sensitivity) -> float:
-    sightings = (sighting for segment in segments for sighting in segment.sightings if sighting.box.width)
+def _threshold_on(sightings: Iterable[Sighting], engine: Path, sensitivity: Sensitivity) -> float:
+    sightings = (sighting for sighting in sightings if sighting.box.width)
     if (widest := max(sightings, key=lambda sighting: sighting.box.width, default=None)) is None:
         return math.inf
     if not engine.exists():

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from sqlalchemy import func, select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, aliased
 
 from hub.changes import Who, record_change
 from hub.store.database import Database
@@ -109,7 +109,9 @@ def _signs_of(roll: RollRow, segments: Sequence[Segment]) -> Iterator[RollSignsR
 
 def drifts(session: Session) -> list[Drift]:
     """For every camera that reported on its line's latest measured roll."""
-    newest = select(func.max(RollSignsRow.id)).group_by(RollSignsRow.line_id)
+    of_line = aliased(RollSignsRow)
+    newest = select(select(func.max(of_line.id)).where(of_line.line_id == LineRow.id).scalar_subquery())
+    newest = newest.select_from(LineRow)
     rolls = select(RollSignsRow.roll_id).where(RollSignsRow.id.in_(newest))
     latest = select(RollSignsRow, RollRow).join(RollRow).where(RollSignsRow.roll_id.in_(rolls))
     found = []

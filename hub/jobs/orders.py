@@ -1,12 +1,13 @@
 """What people, or an article's policy, ask of the queue. The dispatcher does the rest."""
 
 import time
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from sqlalchemy import func, select
-from sqlalchemy.orm import Session
+from sqlalchemy import exists, func, select
+from sqlalchemy.orm import Session, aliased
 
 from hub.articles.catalogue import article_named
 from hub.changes import Who, record_change
@@ -27,6 +28,7 @@ from protocol.recipe import Recipe
 # No user's name may hold a bracket.
 AUTOMATIC = "(automatic)"
 LEARNING_ROLL = "(learning)"
+LATEST_REVIEWS = 5_000
 USUAL_NAMING_MINUTES = 10.0
 # A hundred times what a job takes on one core, besides the minutes that it is given for names.
 TIMEOUT_S = 2 * 3600
@@ -56,19 +58,23 @@ def policy_of(session: Session, article: str) -> PolicyRow:
     )
 
 
-def new_reviews(session: Session, article: str | None = None) -> dict[str, int]:
-    """For one article or for all: how many flaws were reviewed since it was last retrained, if any were."""
-    undone = select(ReviewRow.undoes_id).where(ReviewRow.undoes_id.is_not(None))
-    counts = (
-        select(RollRow.article, func.sum(ReviewRow.flaw_count))
-        .join(ReviewRow)
-        .outerjoin(PolicyRow, PolicyRow.article == RollRow.article)
-        .where(ReviewRow.id > func.coalesce(PolicyRow.last_review_id, 0))
-        .where(ReviewRow.undoes_id.is_(None), ReviewRow.id.not_in(undone))
-        .group_by(RollRow.article)
+def new_reviews(session: Session, article: str) -> int:
+    """How many of its flaws were reviewed since it was last retrained."""
+    undoing = aliased(ReviewRow)
+    since_id = policy_of(session, article).last_review_id
+    count = session.scalar(
+        select(func.sum(ReviewRow.flaw_count))
+        .where(ReviewRow.roll_id.in_(select(RollRow.id).filter_by(article=article)), ReviewRow.id > since_id)
+        # A review and not an undoing, asked so that SQLite starts from the article's rolls.
+        .where(ReviewRow.review.is_not(None), ~exists().where(undoing.undoes_id == ReviewRow.id))
     )
-    rows = session.execute(counts if article is None else counts.where(RollRow.article == article))
-    return {name: int(count) for name, count in rows}
+    return int(count or 0)
+
+
+def lately_reviewed(session: Session) -> Counter[str]:
+    """How many of the latest reviews each article has."""
+    latest = select(RollRow.article).join(ReviewRow).order_by(ReviewRow.id.desc()).limit(LATEST_REVIEWS)
+    return Counter(session.scalars(latest))
 
 
 def unfinished_jobs(session: Session, article: str) -> Sequence[JobRow]:
@@ -214,7 +220,7 @@ def retrain_where_due(office: Office) -> None:
             policy.article
             for policy in session.scalars(select(PolicyRow))
             if policy.after_reviews
-            and new_reviews(session, policy.article).get(policy.article, 0) >= policy.after_reviews
+            and new_reviews(session, policy.article) >= policy.after_reviews
             and not unfinished_jobs(session, policy.article)
         ]
     for article in due:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from protocol.geometry import UM_PER_M, UM_PER_MM
-from protocol.records import LENGTH_FROM, RollEnded, RollStarted, Segment
+from protocol.records import LENGTH_FROM, RollEnded, RollStarted, Segment, Sighting
 from protocol.roll.coverage import Stretch, counting_sightings, uninspected_stretches
 from protocol.roll.edges import Edges, Shades, measure_edges, measure_shades
 from protocol.roll.grading import Cloth, Grade, grade_json, grade_roll
@@ -74,10 +74,7 @@ def summarise(started: RollStarted, ended: RollEnded | None, segments: Iterable[
 def summarise_layout(started: RollStarted, ended: RollEnded | None, layout: Layout) -> RollSummary:
     edges = measure_edges(layout.segments)
     width_um = edges.median_width_um() if edges else None
-    defects = tuple(
-        replace(defect, edges_um=edges.at(defect.place.along_um)) if edges else defect
-        for defect in join_with_seams(counting_sightings(layout.segments), width_um)
-    )
+    defects = defects_from(counting_sightings(layout.segments), edges, width_um)
     cloth = Cloth(
         length_um=layout.length_um,
         width_um=width_um,
@@ -89,6 +86,15 @@ def summarise_layout(started: RollStarted, ended: RollEnded | None, layout: Layo
     profile = started.recipe.profile
     shades = measure_shades(layout.segments, layout.length_um)
     return RollSummary(started, cloth, edges, shades, defects, profile, grade_roll(defects, cloth, profile))
+
+
+def defects_from(
+    sightings: Sequence[Sighting], edges: Edges | None, width_um: int | None
+) -> tuple[Defect, ...]:
+    return tuple(
+        replace(defect, edges_um=edges.at(defect.place.along_um)) if edges else defect
+        for defect in join_with_seams(sightings, width_um)
+    )
 
 
 def summary_json(summary: RollSummary) -> dict[str, Any]:

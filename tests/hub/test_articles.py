@@ -128,6 +128,7 @@ def test_a_sensitivity_is_tried_on_the_last_roll(office, client, quick_engine):
     assert tried(math.exp(-0.9)) == (2, 0, 0, False)
     assert tried(math.exp(-1.1)) == (1, 0, 1, False)
     assert tried(math.exp(2)) == (3, 1, 0, True)
+    assert tried(math.exp(4)) == (4, 2, 0, True)
     assert tried(1, smallest_mm=5) == (1, 0, 0, False)
 
 

@@ -1,6 +1,6 @@
 """Retraining: its data, its jobs, the engines that came of them, and the signs of drift."""
 
-from sqlalchemy import ForeignKey, UniqueConstraint
+from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from engines.gate.figures import Comparison
@@ -148,6 +148,10 @@ class RollSignsRow(Table):
     """How a roll's cloth looked to one camera, as medians by length."""
 
     __tablename__ = "roll_signs"
+    __table_args__ = (
+        Index(None, "line_id", "camera", "engine_id"),
+        Index(None, "line_id", "camera", "engine_id", "starts_afresh"),
+    )
 
     id: Mapped[int] = mapped_column(primary_key=True)
     roll_id: Mapped[int] = mapped_column(ForeignKey("rolls.id"), index=True)

@@ -19,7 +19,7 @@ class ReviewRow(Table):
     at: Mapped[float]
     who: Mapped[str]
     review: Mapped[Review | None] = mapped_column(Packed(Review))
-    undoes_id: Mapped[int | None] = mapped_column(ForeignKey("reviews.id"))
+    undoes_id: Mapped[int | None] = mapped_column(ForeignKey("reviews.id"), index=True)
     flaw_count: Mapped[int]
 
 

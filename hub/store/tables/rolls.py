@@ -36,6 +36,7 @@ class RollRow(Table):
         Index(None, "line_id", "start_epoch", "start_um"),
         Index(None, "line_id", "until_epoch", "until_um"),
         Index(None, "started_at", "id"),
+        Index(None, "article", "started_at"),
         Index(None, "signed_at", "at_stake", "started_at", "id"),
     )
 

@@ -1,5 +1,6 @@
 """Retraining an article: its policy, its registry of engines, the runners, and drift."""
 
+from collections import Counter
 from dataclasses import replace
 from datetime import datetime
 from typing import Annotated
@@ -167,16 +168,17 @@ def accept_drift(user: QualityManager, office: TheOffice, drift_id: RowId) -> No
 
 @router.get("/retraining")
 def retraining_page(request: Request, office: TheOffice, session: Reading, paging: Paging) -> Response:
-    counts = orders.new_reviews(session)
+    lately = orders.lately_reviewed(session)
     names = session.scalars(select(ArticleRow.name).order_by(ArticleRow.key))
-    most_reviewed = sorted(names, key=lambda name: -counts.get(name, 0))[:SHOWN_OF_EACH]
+    most_reviewed = sorted(names, key=lambda name: -lately[name])[:SHOWN_OF_EACH]
+    counts = Counter({name: orders.new_reviews(session, name) for name in most_reviewed})
     waiting = session.scalars(select(JobRow).filter_by(kind="roll-out", state="waiting"))
     return page(
         request,
         "retraining/overview.html",
         runners=get_runners(office),
         drifts=list_drift(session),
-        articles=[(name, counts.get(name, 0)) for name in most_reviewed],
+        articles=counts.most_common(),
         to_approve=[job for job in waiting if job.awaits_approval],
         jobs=list_jobs(session, paging),
     )
@@ -194,7 +196,7 @@ def article_retraining_page(
         article=article,
         runners=get_runners(office),
         policy=policy,
-        new_reviews=orders.new_reviews(session, article.name).get(article.name, 0),
+        new_reviews=orders.new_reviews(session, article.name),
         to_approve=[job for job in orders.unfinished_jobs(session, article.name) if job.awaits_approval],
         engines=list_registry(session, newest, name).items,
         data_sets=list_data_sets(session, newest, name).items,

@@ -88,7 +88,7 @@ def test_one_reviewed_roll_is_too_few_and_enough_new_reviews_start_a_retraining(
     assert "Review another roll" in client.post("/api/retrainings", json={"article": ARTICLE}).json()["error"]
     mill.run("R2", 2, 2, 1)
     with office.database.reading() as session:
-        count = orders.new_reviews(session)[ARTICLE]
+        count = orders.new_reviews(session, ARTICLE)
     for after_reviews in ("", count + 1):
         form = {"article": ARTICLE, "after_reviews": after_reviews, "naming_minutes": "0"}
         assert client.post("/retraining/policy", data=form).status_code == 303
@@ -97,7 +97,7 @@ def test_one_reviewed_roll_is_too_few_and_enough_new_reviews_start_a_retraining(
     expected = [(kind, "(automatic)") for kind in ("train", "evaluate", "roll-out")]
     assert jobs_after_a_look() == jobs_after_a_look() == expected
     with office.database.reading() as session:
-        assert orders.new_reviews(session) == {}
+        assert orders.new_reviews(session, ARTICLE) == 0
 
 
 @on_sqlite
