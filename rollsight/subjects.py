@@ -8,7 +8,7 @@ from pathlib import Path
 
 from engines.arrays import Image
 from node.line.odometer import Odometer
-from node.line.position import OwnMotion, Position, SetSpeed, Triggered
+from node.line.position import EndToEnd, OwnMotion, Position, SetSpeed
 from node.mount import Mount
 from node.sources.cameras.address import camera_at
 from node.sources.cameras.drivers import live_camera
@@ -98,7 +98,7 @@ def open_subject(
             raise InputError("--m-per-min, --metres and --runs-down are for a live camera.")
         return _Files(Path(text), mm_per_px)
     # A watched folder's images lie end to end, as any folder's do.
-    unless_set = Triggered() if isinstance(camera, Watched) else OwnMotion()
+    unless_set = EndToEnd() if isinstance(camera, Watched) else OwnMotion()
     position = SetSpeed(m_per_min=m_per_min) if m_per_min else unless_set
     mount = Mount("camera", _given(mm_per_px), rows_reversed=runs_down)
     return _Camera(camera, mount, position, (metres or math.inf) * UM_PER_M)

@@ -31,6 +31,12 @@ class Triggered(_Position, frozen=True, tag="triggered"):
     mm_per_frame: Annotated[float, Meta(gt=0, le=100_000)] | None = None
 
 
+class EndToEnd(Triggered, frozen=True, tag="frames"):
+    """Whatever takes the pictures is trusted to take them at even steps."""
+
+    length_from: ClassVar[LengthFrom] = "frames"
+
+
 class Counter(_Position, frozen=True, kw_only=True):
     # Negative if the count falls as the cloth runs on.
     mm_per_count: Annotated[float, Meta(ge=-1_000, le=1_000)]
@@ -68,4 +74,4 @@ class Led(_Position, frozen=True, kw_only=True, tag="lead"):
     public_key: PublicKey
 
 
-Position = OwnMotion | SetSpeed | Triggered | SerialCounter | ModbusCounter | Led
+Position = OwnMotion | SetSpeed | Triggered | EndToEnd | SerialCounter | ModbusCounter | Led

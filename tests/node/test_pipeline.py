@@ -12,14 +12,15 @@ import pytest
 
 from engines.cores import usable_cores
 from engines.vision.cascade import Crop, Outcome, Region
-from node.conductor import OVERLOADED
+from node.conductor import OVERLOADED, Conductor
 from node.marks import Marks
 from node.mount import Mount
 from node.pipeline import SCREENING_HUNG, Pipeline
-from node.recorder import Recorder
-from node.screening import Setup
+from node.recorder import BETWEEN_ROLLS, Recorder
+from node.screening import Screening, Setup
 from node.sources.frame import Frame, Missed, Roll
 from node.watches import Watches
+from protocol.commands import Command
 from protocol.examining import Examined, Finding
 from protocol.geometry import PixelBox
 from protocol.recipe import Recipe
@@ -209,3 +210,31 @@ def test_a_long_gap_is_cut_into_segments_that_the_hub_takes():
 def test_a_source_that_fails_is_not_taken_for_one_that_ended():
     with pytest.raises(ZeroDivisionError):
         run(frame(index // index) for index in (1, 0))
+
+
+def test_cloth_that_was_shed_is_saved_by_the_next_picture_that_shows_it():
+    conductor, given = Conductor(Recorder([Mount("top", 1.0)], Marks(print, lambda: 1))), []
+    conductor.begin_source_roll("R", setup())
+    conductor.shed(0, 30)
+    conductor.add_frame(frame(0, overlap_px=70), 100, lambda frame, _: given.append(frame.overlap_px))
+    assert (given, conductor.steps.qsize()) == ([40], 2)
+
+
+def test_a_camera_downstream_finishes_the_last_roll_with_its_own_recipe():
+    records, mounts, versions = [], [Mount("first", 1.0), Mount("second", 1.0)], []
+    recorder = Recorder(mounts, Marks(lambda record, *_: records.append(record), lambda: 1))
+    conductor = Conductor(recorder)
+
+    def step_for(frame, setup):
+        versions.append(setup.recipe.version)
+        return partial(recorder.add, Screening("", 100, None, frame.camera), setup)
+
+    conductor.begin_source_roll("R", setup(1))
+    conductor.add_frame(frame(0), 100, step_for)
+    conductor.obey(Command("end", math.inf, conductor.running.roll.roll_id), setup(2))
+    for index in (1, 2):
+        conductor.add_frame(frame(index, camera=1), 100, step_for)
+    while not conductor.steps.empty():
+        conductor.steps.get()()
+    recorder.flush()
+    assert (versions, uninspected(records)) == ([1, 1, 2], [(FRAME_UM, 2 * FRAME_UM, BETWEEN_ROLLS)])

@@ -21,10 +21,10 @@ from tests.node.machine import ENCODER, THREE, Machine, cloth, ramp, ride, summa
 EDGES_PX = (31, 737)
 
 
-def with_band(web, shade, rows_px, *, stitched_until_px=0):
+def with_band(web, shade, rows_px, *, stitched_until_px=0, pitch_px=16):
     web = web.copy()
     web[500 : 500 + rows_px, slice(*EDGES_PX)] = web[500 : 500 + rows_px, slice(*EDGES_PX)] * shade
-    for left_px in range(EDGES_PX[0], stitched_until_px - 8, 12):
+    for left_px in range(EDGES_PX[0], stitched_until_px - 8, pitch_px):
         cv2.line(web, (left_px, 500 + rows_px // 2), (left_px + 7, 500 + rows_px // 2), 25, 3)
     return web
 
@@ -44,6 +44,9 @@ def test_a_seam_scores_nothing_and_hides_no_hole_beside_it(quick_engine):
     [
         pytest.param({"shade": 0.6, "rows_px": 24}, id="a-stop-mark"),
         pytest.param({"shade": 0.8, "rows_px": 24, "stitched_until_px": 400}, id="stitches-half-way"),
+        pytest.param(
+            {"shade": 0.8, "rows_px": 24, "stitched_until_px": 737, "pitch_px": 12}, id="the-weaves-own-pitch"
+        ),
     ],
 )
 def test_a_full_width_flaw_is_no_seam(quick_engine, band):

@@ -5,8 +5,9 @@ import cv2
 import numpy as np
 import pytest
 
+from benchmarks.motion import error_percent, lengthwise
 from engines.data.web import GeneratedWeb
-from engines.vision.images import ImageError
+from engines.vision.images import ImageError, list_images
 from node.sources import open_files, sample_frames
 from node.sources.motion import Texture
 from node.sources.tracking import FROZE, PAST_THE_START, UNMEASURED, Tracker
@@ -160,3 +161,9 @@ def test_a_video_is_sampled_from_end_to_end(cloth, tmp_path):
     assert 3 <= len(indexes) <= 6
     assert indexes[0] == 0
     assert indexes[-1] > 35
+
+
+@pytest.mark.parametrize("folder", ["aitex/02/clean", "tilda-stains/c1r3/clean", "mill/clean"])
+def test_a_video_panned_across_real_cloth_gives_its_length(real_data, tmp_path, folder):
+    error, is_doubted = error_percent(lengthwise(list_images(real_data / folder)[0]), tmp_path)
+    assert (abs(error) < 1, is_doubted) == (True, False)

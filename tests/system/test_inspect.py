@@ -1,5 +1,6 @@
 """`rollsight inspect`, as a user runs it."""
 
+import itertools
 import json
 import shutil
 import signal
@@ -150,3 +151,26 @@ def test_ctrl_c_gives_no_verdict_and_no_traceback(tmp_path, good, options):
     shutil.rmtree(folder)
     assert (process.returncode, output, errors.strip()) == (130, b"", b"")
     assert list(tmp_path.glob("rollsight-photos-*")) == []
+
+
+def test_a_live_camera_is_inspected_until_the_metres_are_up(tmp_path, good, options):
+    (folder := tmp_path / "watched").mkdir()
+    arguments = command("inspect", f"watch:{folder}", *options, "--metres", 0.5, "--json")
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE) as process:
+        numbers = itertools.count()
+
+        def saves_another():
+            cv2.imwrite(str(tmp_path / "new.png"), good[(number := next(numbers)) % len(good)])
+            (tmp_path / "new.png").rename(folder / f"{number}.png")
+            return process.poll() is not None
+
+        eventually(saves_another)
+        roll = json.loads(process.stdout.read())
+    assert (roll["length_m"] >= 0.5, roll["uninspected"], roll["grade"]["verdict"]) == (True, [], "pass")
+    assert roll["length_from"] == "frames"
+
+
+def test_a_camera_that_is_not_there_is_named(options):
+    result = rollsight("inspect", "/dev/video63", *options)
+    assert (result.returncode, result.stdout) == (2, "")
+    assert "The camera gave no frame: camera lost" in result.stderr
