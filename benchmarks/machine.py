@@ -1,11 +1,12 @@
 """A simulated machine, end to end: three cameras, an encoder and a stop signal, on real servers.
 
-The cloth speeds up, stops, backs up and runs on, and frames are dropped. The left camera streams H.264 through
-MediaMTX, and the other two are GenICam cameras. A Modbus server holds the encoder's count and takes the stop.
+The cloth speeds up, stops, backs up and runs on, and frames are dropped. The left camera streams H.264
+through MediaMTX, and the others are GenICam cameras. A Modbus server holds the count and takes the stop.
 """
 
 import argparse
 import statistics
+import sys
 import tempfile
 import time
 import uuid
@@ -266,15 +267,18 @@ def measure(cloth: Any, engine: Engine, by: str, nodes: int) -> str:
     )
     delays_ms = list(stop_delays_ms(machine, plc, spots))
     for stretch in roll.uninspected:
-        print(
-            f"Uninspected from {stretch.from_um / UM_PER_M:.3f} to {stretch.to_um / UM_PER_M:.3f} m: {stretch.description}"
-        )
-    return (
-        f"| {by} | {nodes} | {100 * (roll.length_um / length_um - 1):+.3f}% of {length_um / UM_PER_M:.2f} m "
-        f"| {len(roll.defects)} of {len(spots)} | {miss_mm:.1f} mm "
-        f"| {(roll.width_um or 0) / UM_PER_MM - CLOTH_PX * MM_PER_PX:+.1f} mm | {roll.uninspected_um / UM_PER_MM:.0f} mm "
-        f"| {statistics.median(delays_ms):.0f}, {max(delays_ms):.0f} ms |"
+        print(f"Uninspected: {stretch.from_um} to {stretch.to_um} um, {stretch.description}", file=sys.stderr)
+    cells = (
+        by,
+        str(nodes),
+        f"{100 * (roll.length_um / length_um - 1):+.3f}% of {length_um / UM_PER_M:.2f} m",
+        f"{len(roll.defects)} of {len(spots)}",
+        f"{miss_mm:.1f} mm",
+        f"{(roll.width_um or 0) / UM_PER_MM - CLOTH_PX * MM_PER_PX:+.1f} mm",
+        f"{roll.uninspected_um / UM_PER_MM:.0f} mm",
+        f"{statistics.median(delays_ms):.0f}, {max(delays_ms):.0f} ms",
     )
+    return f"| {' | '.join(cells)} |"
 
 
 def main() -> None:

@@ -73,9 +73,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=os.environ.get("ROLLSIGHT_DATA", "../shared/data"))
     parser.add_argument("--images", type=int, default=5, help="Of each material.")
     arguments = parser.parse_args()
-    print(
-        "| Material | Videos | Worst error in length | With frames that could not be placed |\n|---|---|---|---|"
-    )
+    print("| Material | Videos | Worst error in length | With unplaced frames |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for name, cloths in materials(arguments.data, arguments.images):
             errors, doubted = zip(*(error_percent(cloth, Path(folder)) for cloth in cloths), strict=True)

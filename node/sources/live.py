@@ -41,6 +41,7 @@ class Feed:
 
     def take(self, capture: Capture) -> Iterator[Passing]:
         self.trouble, self._taken_at_s = None, capture.at_s
+        self._starts_afresh()
         if capture.frames_lost:
             self._blame(DROPPED)
         try:
@@ -52,7 +53,7 @@ class Feed:
         except ImageError as error:
             self._blame(f"unreadable frame: {str(error).rstrip('.')}")
             return
-        if self._is_on_a_new_run() or at_um is None or capture.rows_lost:
+        if self._starts_afresh() or at_um is None or capture.rows_lost:
             self._blame(INCOMPLETE if capture.rows_lost else UNPLACED)
             return
         mount, at_px = self._mount, self._place_of(at_um)
@@ -82,10 +83,11 @@ class Feed:
         if until_s > self._taken_at_s:
             self._blame(self.trouble or NO_FRAMES)
             at_um = self._locator.without_frames(until_s, self.trouble is not None)
-            if not self._is_on_a_new_run() and self._placer and at_um is not None:
+            if not self._starts_afresh() and self._placer and at_um is not None:
                 yield from self._placer.miss(self._place_of(at_um))
 
-    def _is_on_a_new_run(self) -> bool:
+    def _starts_afresh(self) -> bool:
+        """It does if the lead node has, since it was last asked. A place from before then means nothing."""
         was, self._run = self._run, self._odometer.run
         if was != self._run:
             self._placer = None

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from node.settings import WorkerSettings
+from node.settings import NodeSettings, WorkerSettings
 from protocol.config import load_config
 from protocol.errors import InputError
 from protocol.keys import KeyPair
@@ -31,3 +31,34 @@ def test_a_bad_address_is_refused_without_being_quoted(tmp_path, address):
     with pytest.raises(InputError, match=r"as tcp://HOST:PORT - at `hub`") as refusal:
         load_config(tmp_path / "a.toml", WorkerSettings)
     assert address not in str(refusal.value)
+
+
+def line_settings(tmp_path, tables):
+    (tmp_path / "a.toml").write_text(
+        f'state = "s"\nengines = "e"\n[hub]\naddress = "tcp://hub:1"\npublic_key = "{"ab" * 32}"\n{tables}'
+    )
+    return load_config(tmp_path / "a.toml", NodeSettings)
+
+
+def test_the_manuals_line_loads(tmp_path):
+    example = re.findall(r"```toml\n(.*?)```", MANUAL.with_name("position.md").read_text(), re.DOTALL)[0]
+    assert [camera.name for camera in line_settings(tmp_path, example).cameras] == ["left", "right"]
+
+
+USB = '[[camera]]\nmm_per_px = 1\nsource = { kind = "usb" }\n'
+FILES = '[camera]\nmm_per_px = 1\nsource = { kind = "files", path = "a" }\n'
+
+
+@pytest.mark.parametrize(
+    ("tables", "cause"),
+    [
+        pytest.param(USB + USB, "a name of its own", id="same-name"),
+        pytest.param(FILES + '[position]\nkind = "triggered"', "their own positions", id="files-by-encoder"),
+        pytest.param(
+            USB + '[position]\nkind = "serial"\nport = "a"\nmm_per_count = 0', "cannot be 0", id="no-scale"
+        ),
+    ],
+)
+def test_a_line_that_cannot_work_is_refused(tmp_path, tables, cause):
+    with pytest.raises(InputError, match=cause):
+        line_settings(tmp_path, tables)
