@@ -4,7 +4,7 @@ import io
 import sys
 import time
 from dataclasses import replace
-from threading import Event, Thread
+from threading import Event, Lock, Thread
 
 import pytest
 from sqlalchemy import select, update
@@ -41,6 +41,7 @@ class Fleet:
         self.office, self.folder = office, folder
         self.old, self.new = self.keep(engine), self.keep(engine.changed("retrained", {}))
         self.off, self.stuck, self.speed = set(), set(), 0.0
+        self._reporting = Lock()
 
     def keep(self, engine):
         engine.write(content := io.BytesIO())
@@ -60,7 +61,7 @@ class Fleet:
         self.report()
 
     def report(self):
-        with self.office.database.writing() as session:
+        with self._reporting, self.office.database.writing() as session:
             statuses = {}
             for node in session.scalars(select(NodeRow).where(NodeRow.name.not_in(self.off))):
                 if node.name in self.stuck and node.line.wanted.recipe.engine_id != self.old:
@@ -73,7 +74,7 @@ class Fleet:
 
     def switch_off(self, name):
         self.off.add(name)
-        with self.office.database.writing() as session:
+        with self._reporting, self.office.database.writing() as session:
             session.execute(update(NodeRow).filter_by(name=name).values(heard_at=0))
 
     def run_a_roll(self, name, uninspected_um):
