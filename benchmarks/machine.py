@@ -18,11 +18,12 @@ from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
+from pymodbus.pdu import ModbusPdu
 
 from benchmarks.rigs.cloth import SPOT_RADIUS_PX, Lens, Spot, spotted
-from benchmarks.rigs.gentl import GenTlRig
-from benchmarks.rigs.plc import Plc
-from benchmarks.rigs.rtsp import RtspServer
+from benchmarks.rigs.gentl import GenTlRig, RigCamera
+from benchmarks.rigs.plc import READ_HOLDING, Plc
+from benchmarks.rigs.rtsp import Feed, RtspServer
 from engines.bundle import Engine
 from engines.data.web import GeneratedWeb
 from engines.learn import learn
@@ -85,14 +86,29 @@ def await_(look: Callable[[], Any]) -> Any:
     return seen
 
 
-class Machine:
-    """It shows each camera the cloth where it is at that moment, and counts for the encoder."""
+class CountingPlc(Plc):
+    """Its one register is a counter, which is up to date whenever it is read."""
 
-    def __init__(self, plc: Plc, lenses: list[Lens], senders: list[Callable[[Any, int], object]]) -> None:
-        self._plc, self._lenses, self._senders = plc, lenses, senders
+    at_um: Callable[[float], float] = staticmethod(lambda _: 0.0)
+
+    def _note(self, is_sending: bool, pdu: ModbusPdu) -> ModbusPdu:
+        if is_sending and pdu.function_code == READ_HOLDING:
+            # Sixteen bits, so it wraps every 3.3 m.
+            pdu.registers = [round(self.at_um(time.monotonic()) / UM_PER_MM / MM_PER_COUNT) % 65_536]
+        return super()._note(is_sending, pdu)
+
+
+class Machine:
+    """It shows each camera the cloth where it is at that moment, and clears each stop."""
+
+    def __init__(self, plc: Plc, lenses: list[Lens], feeds: list[Feed | RigCamera]) -> None:
+        self._plc, self._lenses, self._feeds = plc, lenses, feeds
         self._ride = (0.0, np.array([float(LEAD_IN_UM)]))
         self._stopping = Event()
-        self._threads = [Thread(target=self._count), *(Thread(target=self._film, args=[n]) for n in range(3))]
+        self._threads = [
+            Thread(target=self._clear_stops),
+            *(Thread(target=self._film, args=[n]) for n in range(3)),
+        ]
         # For each camera, when it took each frame that it sent, and where the cloth was.
         self.taken: list[list[tuple[float, float]]] = [[] for _ in lenses]
         self._zero_s = time.monotonic()
@@ -113,13 +129,9 @@ class Machine:
         for thread in self._threads:
             thread.join()
 
-    def _count(self) -> None:
+    def _clear_stops(self) -> None:
         is_clearing = False
-        while not self._stopping.wait(0.002):
-            # Sixteen bits, so it wraps every 3.3 m.
-            self._plc.set_registers(
-                0, [round(self.at_um(time.monotonic()) / UM_PER_MM / MM_PER_COUNT) % 65_536]
-            )
+        while not self._stopping.wait(0.1):
             last = self._plc.changes[-1:]
             if is_clearing != (
                 is_clearing := bool(last) and last[0][2] and time.monotonic() > last[0][0] + 0.4
@@ -135,7 +147,10 @@ class Machine:
             if self._stopping.wait(due_s - time.monotonic()):
                 return
             if (number + 7 * camera) % DROPPED_ONE_IN:
-                self._senders[camera](picture, number)
+                if isinstance(feed := self._feeds[camera], Feed):
+                    feed.send(picture, number)
+                else:
+                    feed.send(picture, number, at_s=due_s)
                 self.taken[camera].append((due_s, at_um))
 
 
@@ -242,11 +257,11 @@ def measure(cloth: Any, engine: Engine, by: str, nodes: int) -> str:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         plc, server, rig = (
-            stack.enter_context(Plc()),
+            stack.enter_context(CountingPlc()),
             stack.enter_context(RtspServer()),
             stack.enter_context(GenTlRig()),
         )
-        feeds: list[Any] = [stack.enter_context(server.publish("left", SHAPE, FRAMES_PER_S))]
+        feeds: list[Feed | RigCamera] = [stack.enter_context(server.publish("left", SHAPE, FRAMES_PER_S))]
         feeds += [rig.camera(name, SHAPE) for name in list(VIEWS)[1:]]
         cameras = [
             CameraSettings(MM_PER_PX, feed.settings, name, left_px * MM_PER_PX, along_px * MM_PER_PX)
@@ -254,7 +269,8 @@ def measure(cloth: Any, engine: Engine, by: str, nodes: int) -> str:
         ]
         web = spotted(cloth, spots)
         lenses = [Lens(web, mounted(camera), SHAPE) for camera in cameras]
-        machine = stack.enter_context(closing(Machine(plc, lenses, [feed.send for feed in feeds])))
+        machine = stack.enter_context(closing(Machine(plc, lenses, feeds)))
+        plc.at_um = machine.at_um
         encoder = ModbusCounter(
             host="127.0.0.1", port=plc.port, mm_per_count=MM_PER_COUNT, bits=16, most_m_per_min=60
         )
@@ -266,6 +282,8 @@ def measure(cloth: Any, engine: Engine, by: str, nodes: int) -> str:
         min((spot.miss_mm(each, MM_PER_PX) for each in roll.defects), default=np.inf) for spot in on_roll
     )
     delays_ms = list(stop_delays_ms(machine, plc, spots))
+    for defect in roll.defects:
+        print(f"Found: {defect.place} in {[each.frame for each in defect.sightings]}", file=sys.stderr)
     for stretch in roll.uninspected:
         print(f"Uninspected: {stretch.from_um} to {stretch.to_um} um, {stretch.description}", file=sys.stderr)
     cells = (

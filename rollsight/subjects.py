@@ -60,18 +60,19 @@ class _Camera:
             most_um,
         )
         self._trouble: str | None = None
+        self._interrupted = stop_on_signals()
         self.source: Source = self
         self.mm_per_px = mount.mm_per_px
         self.shape: tuple[int, ...] = (0, 0)
 
     def rolls(self, stopping: Stopping) -> Iterator[Roll]:
-        odometer, interrupted = Odometer(), stop_on_signals()
+        odometer = Odometer()
         source = LiveSource([self._camera], [self._mount], self._position, odometer)
 
         def has_ended() -> bool:
             self.shape, self._trouble = self._camera.shape or self.shape, source.trouble
             is_unreachable = self._camera.shape is None and self._trouble is not None
-            return interrupted.is_set() or is_unreachable or odometer.now_um >= self._most_um
+            return self._interrupted.is_set() or is_unreachable or odometer.now_um >= self._most_um
 
         source.has_ended = has_ended
         print("Watching the camera. Ctrl-C ends the roll.", file=sys.stderr)

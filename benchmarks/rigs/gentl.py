@@ -71,16 +71,33 @@ class RigCamera:
     shape: tuple[int, ...]
 
     def send(
-        self, pixels: Array, number: int, rows_lost: int = 0, *, incomplete: bool = False, padding: int = 0
+        self,
+        pixels: Array,
+        number: int,
+        rows_lost: int = 0,
+        *,
+        incomplete: bool = False,
+        padding: int = 0,
+        at_s: float | None = None,
     ) -> bool:
         """`pixels` are rows as the pixel format lays them out. False if nobody is streaming.
 
         A frame with `rows_lost` ends early. One that is `incomplete` has lost packets.
+        It is stamped as taken now, or at `at_s`.
         """
         rows_px, width_px = self.shape[:2]
         rows = np.ascontiguousarray(pixels[: rows_px - rows_lost]).view(np.uint8)
         content = np.pad(rows.reshape(len(rows), -1), [(0, 0), (0, padding)]).tobytes()
-        facts = (number, time.monotonic_ns(), width_px, rows_px, len(rows), padding, incomplete, len(content))
+        facts = (
+            number,
+            round(1e9 * (at_s or time.monotonic())),
+            width_px,
+            rows_px,
+            len(rows),
+            padding,
+            incomplete,
+            len(content),
+        )
         with suppress(OSError), socket.socket(socket.AF_UNIX) as link:
             link.connect(str(self.memory.with_suffix(".frames")))
             link.sendall(struct.pack("<8Q", *facts) + content)

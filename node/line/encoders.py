@@ -1,6 +1,6 @@
 """An encoder's counter, read over and over into the odometer."""
 
-import logging
+import math
 import time
 from collections.abc import Generator
 from contextlib import closing
@@ -11,12 +11,13 @@ from node.line.position import Counter, ModbusCounter, SerialCounter
 from protocol.errors import InputError
 from protocol.geometry import UM_PER_M, UM_PER_MM
 
-log = logging.getLogger(__name__)
-
 WAS_RESET = "the encoder's count jumped, as if it had been reset"
 WRAPPED = "the encoder's counter may have gone round unseen"
 
 POLL_EVERY_S = 0.01
+# A slower answer cannot be dated well, so it is used only after so long without a quick one.
+SLOW_ANSWER_S = 0.008
+LONGEST_CHOOSING_S = 0.06
 RETRY_AFTER_S = 0.1
 # After this silence nobody can say what the counter did.
 LONGEST_SILENCE_S = 1.0
@@ -102,6 +103,7 @@ def _modbus_counts(counter: ModbusCounter) -> Counts:
     from node.line.modbus import Modbus
 
     with closing(Modbus(counter.host, counter.port, counter.unit, LONGEST_SILENCE_S)) as device:
+        given_s = -math.inf
         while True:
             asked_s = time.monotonic()
             words = device.read_registers(
@@ -109,5 +111,7 @@ def _modbus_counts(counter: ModbusCounter) -> Counts:
             )
             lowest_first = words if counter.low_word_first else words[::-1]
             count = sum(word << 16 * place for place, word in enumerate(lowest_first))
-            yield (asked_s + time.monotonic()) / 2, count
+            answered_s = time.monotonic()
+            if answered_s - asked_s <= SLOW_ANSWER_S or answered_s - given_s > LONGEST_CHOOSING_S:
+                yield (given_s := (asked_s + answered_s) / 2), count
             time.sleep(POLL_EVERY_S)
