@@ -61,7 +61,8 @@ def with_colour(
     levels, shares = _patches(image, corners_px / calibration.shape[1::-1], columns, len(labs) // columns)
     if levels.max() >= CLIPPED_LEVEL:
         raise InputError(
-            f"Patch {levels.max(axis=1).argmax() + 1} is clipped. Shorten the exposure, and start again from the flat field."
+            f"Patch {levels.max(axis=1).argmax() + 1} is clipped. "
+            "Shorten the exposure, and start again from the flat field."
         )
     true = np.array(labs)
     if illuminant == "D50":
@@ -71,8 +72,8 @@ def with_colour(
     errors = ciede2000(lab_beside_white(levels, white, colour), true)
     if not errors.mean() <= MOST_ERROR:
         raise InputError(
-            f"The patches miss their values by {errors.mean():.1f} CIEDE2000, where {MOST_ERROR:g} is the most. "
-            "Check the order of the corners and of the values, and that the chart does not glare."
+            f"The patches miss their values by {errors.mean():.1f} CIEDE2000, where {MOST_ERROR:g} is the "
+            "most. Check the order of the corners and of the values, and that the chart does not glare."
         )
     worst = f"{errors.max():.2f} at worst, on patch {errors.argmax() + 1}"
     note = f"The patches fit to {errors.mean():.2f} CIEDE2000 on average, and {worst}."

@@ -29,9 +29,8 @@ def with_flat(calibration: Calibration, image: Image) -> tuple[Calibration, list
     # Rows of cells are far apart, so there it is the bend that tells.
     if max(np.abs(np.diff(logs, axis=1)).max(), np.abs(np.diff(logs, 2, axis=0)).max()) > MOST_STEP:
         raise InputError("The picture is not of a plain card. It must be clean, and fill the whole picture.")
-    notes = [
-        f"The darkest part gets {cells.mean(axis=2).min() / cells.mean(axis=2).max():.0%} of the brightest's level."
-    ]
+    levels = cells.mean(axis=2)
+    notes = [f"The darkest part gets {levels.min() / levels.max():.0%} of the brightest's level."]
     if calibration.colour:
         notes.append("Colours were measured against the old card, so measure them again.")
     flat = tuple((round(b, 2), round(g, 2), round(r, 2)) for b, g, r in cells.reshape(-1, 3).tolist())

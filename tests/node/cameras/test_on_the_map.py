@@ -1,5 +1,8 @@
 """What a camera's faults look like on the roll: real drivers, placing and engine."""
 
+import json
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from threading import Event
@@ -9,6 +12,8 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from benchmarks.rigs.rtsp import USER, RtspServer
+from engines.data.web import GeneratedWeb
 from node.line.position import Triggered
 from node.settings import CameraSettings
 from node.sources.camera import mounted, odometer_for, open_cameras
@@ -98,3 +103,20 @@ def test_a_stream_that_goes_black_or_freezes_is_not_clean_cloth(
         run.reaches(first.from_um / 1000 + 25 * FRAME_MM)
     assert all(each.uninspected_reason for each in run.segments if each.from_um >= first.from_um)
     assert run.summary.grade.verdict != "pass"
+
+
+def test_inspect_takes_a_camera_and_never_shows_its_password(quick_engine, tmp_path):
+    quick_engine.save(engine := tmp_path / "poplin.engine")
+    cloth, password = GeneratedWeb(7, "plain", 768, 2600).frame(0)[0], "s3cret@/#%"
+
+    def draw(number):
+        return np.take(cloth, range(number * 16, number * 16 + 256), axis=0, mode="wrap")
+
+    with RtspServer(password) as server, server.publish("top", SHAPE, 25) as feed, feeding(feed.send, draw):
+        address = f"rtsp://{USER}:{password}@127.0.0.1:{server.port}/top"
+        options = ["--engine", engine, "--mm-per-px=0.25", "--metres=0.2", "--json"]
+        command = [sys.executable, "-m", "rollsight", "inspect", address, *options]
+        result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert json.loads(result.stdout)["length_m"] >= 0.2
+    assert "s3cret" not in result.stdout + result.stderr
