@@ -30,11 +30,12 @@ class Glance:
 
     @property
     def is_over_limit(self) -> bool:
-        """By its recipe's profile. A running roll may yet come back under."""
+        """A running roll may yet come back under."""
         roll = self.roll
         if roll is None or roll.started is None or not roll.area_mm2:
             return False
-        return roll.points > roll.started.recipe.profile.roll_limit_per_um2 * roll.area_mm2 * UM_PER_MM**2
+        rules = roll.profile.rules if roll.profile else roll.started.recipe.profile
+        return roll.points > rules.roll_limit_per_um2 * roll.area_mm2 * UM_PER_MM**2
 
     @property
     def stray_um(self) -> int:

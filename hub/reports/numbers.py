@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 _OTHER = {".": ",", ",": "."}
-# As Chinese and Japanese keyboards type them. Digits of any script are read already.
-_FULL_WIDTH = str.maketrans("\uff0e\uff0c\uff0d", ".,-")
+# As Chinese and Japanese keyboards type them, and a typeset minus. Digits of any script are read already.
+_PLAIN_MARKS = str.maketrans("\uff0e\uff0c\uff0d\u2212", ".,--")
 
 
 class StoredNumber(str):
@@ -43,7 +43,7 @@ def parse_number(cell: str, decimal_mark: str | None) -> Decimal:
 
 def _readings(cell: str) -> dict[str, Decimal]:
     """The cell's value by each decimal mark that it can be read with."""
-    cell = cell.translate(_FULL_WIDTH)
+    cell = cell.translate(_PLAIN_MARKS)
     readings = {}
     for mark, thousands in _OTHER.items():
         whole = rf"\d{{1,12}}|[1-9]\d{{0,2}}(?:[{thousands}\s'\u2019]\d{{3}}){{1,3}}"

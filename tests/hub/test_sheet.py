@@ -116,3 +116,9 @@ def test_a_formula_with_no_saved_value_is_not_an_empty_cell():
         places(with_formula("><f>300</f><v/>"))
     with pytest.raises(InputError, match="row 2: class is a formula"):
         places(workbook(a=[HEADER, ["=b!A1", "=b!B1", "=b!C1"]]))
+
+
+def test_a_typeset_minus_is_a_minus():
+    content = "class,along_m,length_mm,across_mm\nhole,1,2,\u22125".encode()
+    [defect], _ = parse_defect_list(content, "list", um(10), um(1.5))
+    assert defect.place.across_um == -5_000

@@ -52,6 +52,14 @@ def test_every_link_in_the_menus_leads_to_a_page(client):
     assert [link for link in links if client.get(link).status_code != 200] == []
 
 
+def test_a_running_roll_is_over_the_limit_of_the_profile_that_grades_it(office, client):
+    report(office, started(), segment(0, 10, sighting(1)))
+    assert "over limit" not in client.get("/").text
+    client.post("/api/profiles", json={"name": "Strict", "rules": {"roll_limit_per_100_m2": 1}})
+    client.put("/api/rolls/1/profile", json={"profile_id": 1})
+    assert "over limit" in client.get("/").text
+
+
 def test_each_user_reads_metres_or_yards(office, client, client_as):
     report(office, started(), segment(0, 91.44), ended(91.44))
     chosen = client.post("/units", data={"units": "imperial", "then": "/rolls?find=R"})

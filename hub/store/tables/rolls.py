@@ -8,6 +8,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from hub.names import key_of
 from hub.store.tables.base import FAR, Packed, Table
+from hub.store.tables.grading import ProfileRow
 from hub.store.tables.lines import LineRow
 from protocol.geometry import UM_PER_MM
 from protocol.records import RollEnded, RollStarted
@@ -86,6 +87,7 @@ class RollRow(Table):
     shipment_grade: Mapped[Grade | None] = mapped_column(Packed(Grade))
 
     line: Mapped[LineRow] = relationship(lazy="joined")
+    profile: Mapped[ProfileRow | None] = relationship(viewonly=True)
     # None until the figures job has first seen it.
     kept: Mapped["FindingsRow | None"] = relationship()
 
