@@ -1,17 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Many tests mostly wait for other processes, so more run at once than there are cores.
+PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
 SYSTEM_PACKAGES := chromium fonts-noto-cjk fonts-noto-core gcc libc6-dev poppler-utils postgresql prometheus redis-server
 SYSTEM_PACKAGES += gstreamer1.0-plugins-base gstreamer1.0-plugins-good gstreamer1.0-tools
 
-.PHONY: demo test lint drill test-deploy pins check-pins system-packages mediamtx
+.PHONY: demo test test-slow lint drill test-deploy pins check-pins system-packages mediamtx
 
 demo: .venv/base-installed
 	@exec $(BIN)/rollsight demo $(ARGS)
 
 test: lint system-packages mediamtx
-	$(BIN)/pytest $(ARGS)
+	$(PYTEST) -m 'not slow' $(ARGS)
+
+test-slow: .venv/test-installed system-packages mediamtx
+	$(PYTEST) -m slow $(ARGS)
 
 lint: .venv/test-installed
 	$(BIN)/ruff check .

@@ -35,8 +35,8 @@ _RAGGED_HANDICAP = 2.0
 _SAME_SIZE_WITHIN = 0.05
 # What a change of shade or colour scores at its limit, which is about the default threshold, and at twice it.
 _SCORE_AT_LIMIT, _SCORE_AT_TWICE_LIMIT = 8.0, 48.0
-# Half of a frame's time is hundreds of short calls. Two threads in those at once mostly wait for each other to
-# hand over the interpreter, so they take turns: while one makes them, the other runs the network.
+# Half of a frame's time is hundreds of short calls. Two threads in those at once mostly wait for the
+# interpreter, so they take turns: while one makes them, the other runs the network.
 _TURNS = Semaphore(max(1, usable_cores() // 2))
 
 
