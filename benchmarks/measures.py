@@ -41,7 +41,9 @@ def drawn(kind: str, seed: int, frames: int = 3, width_px: int = 1_536) -> list[
 
 def bent(image: Image, skew_percent: float, bow_percent: float) -> Image:
     """Each column moves down. What leaves the bottom comes in at the top."""
-    rows, columns = np.indices(image.shape[:2], np.float32)
+    rows, columns = np.meshgrid(
+        *(np.arange(size, dtype=np.float32) for size in image.shape[:2]), indexing="ij"
+    )
     across = 2 * columns / image.shape[1] - 1
     down_px = (skew_percent * across / 2 + bow_percent * (1 - across**2)) * image.shape[1] / 100
     moved = cv2.remap(

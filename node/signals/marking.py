@@ -32,6 +32,12 @@ class Marking:
         self._epoch: int | None = None
         self._start_afresh()
 
+    def _start_afresh(self) -> None:
+        self._due = Spans()
+        self._judged_um: dict[str, int] = {}
+        self._began_um = self._at_um = self._under_marker_um()
+        self._fired_to_um = self._at_um - LATEST_UM
+
     @property
     def alarm(self) -> str | None:
         if self._now_s() - self._missed_at_s > ALARM_LASTS_S:
@@ -86,9 +92,3 @@ class Marking:
 
     def _under_marker_um(self) -> int:
         return self._odometer_um() - round(self._marker.downstream_mm * UM_PER_MM)
-
-    def _start_afresh(self) -> None:
-        self._due = Spans()
-        self._judged_um: dict[str, int] = {}
-        self._began_um = self._at_um = self._under_marker_um()
-        self._fired_to_um = self._at_um - LATEST_UM

@@ -69,7 +69,7 @@ def test_a_shift_goes_on_without_the_hub(tmp_path, quick_engine, page):
             page.fill("[name=name]", "ada")
             page.fill("[name=password]", PASSWORD)
             page.keyboard.press("Enter")
-            page.locator("#stops").get_by_label("unclassified").check()
+            page.locator("#stops").get_by_label("Any flaw").check()
             page.get_by_role("button", name="Save stop rules").click()
             shows(page, "#recipe h2", "version 2")
             mill.start_node(line)
@@ -86,7 +86,7 @@ def test_a_shift_goes_on_without_the_hub(tmp_path, quick_engine, page):
             shows(page, "#measures", "mm")
 
             mill.children["hub"].stop()
-            assert last_wanted(tmp_path / "loom").stops.classes == ("unclassified",)
+            assert last_wanted(tmp_path / "loom").stops.any_flaw
             page.goto(f"http://127.0.0.1:{port}")
             page.fill("[name=pin]", PIN)
             page.keyboard.press("Enter")
@@ -97,6 +97,7 @@ def test_a_shift_goes_on_without_the_hub(tmp_path, quick_engine, page):
             page.fill("[name=colourway]", "Navy")
             page.get_by_role("button", name="Start roll").click()
             shows(page, "#roll", "R-7")
+            expect(page.locator("[name=colourway]")).to_have_value("Navy", timeout=PATIENCE_S * 1000)
             os.write(scanner, b"S-41\r\n")
             shows(page, "#roll", "S-41")
             plc.set_input(NEXT_ROLL, True)
