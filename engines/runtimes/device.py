@@ -1,6 +1,6 @@
 """Where an engine's models run."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Protocol
 
 from engines.arrays import Array
@@ -15,7 +15,7 @@ class Model(Protocol):
         """Several threads may call at once."""
 
 
-class Device(Protocol):
+class Device(Hashable, Protocol):
     """As opened, it computes in float32."""
 
     @property

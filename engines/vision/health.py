@@ -90,7 +90,7 @@ def check_focus(seen: Survey, cloth: slice, learned: tuple[float, float]) -> flo
     blurred = (both < 2 * _BLURRED_SHARE_OF_LEARNED) | (np.minimum(along, across) < _SMEARED_SHARE_OF_LEARNED)
     if _share(blurred) > 2 * _SPOILT_SHARE:
         raise UnfitFrameError("blurred picture")
-    return float(both.sum()) / (2 * both.size)
+    return float(both.sum() / (2 * both.size))
 
 
 def shares_of_glare_beyond(seen: Survey, edges: Edges) -> tuple[float, float]:

@@ -93,7 +93,7 @@ def evened(grey: Image, light: Light, contrast: float, column_gains: Floats | No
     """Good cloth becomes GOOD_LEVEL, and black `contrast` less, which is at most that."""
     rows, columns = grey.shape
     # Light changes slowly enough for a few rows to share their gains, and so no whole frame is in floats.
-    gains = cv2.resize(contrast / light.level, (columns, math.ceil(rows / _ROWS_TOGETHER)))
+    gains: Array = cv2.resize(contrast / light.level, (columns, math.ceil(rows / _ROWS_TOGETHER)))
     if column_gains is not None:
         gains *= column_gains
     picture, products = np.empty((rows, columns), np.uint8), np.empty_like(gains)

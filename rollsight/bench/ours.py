@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
-from threading import Event
 
 import cv2
 import numpy as np
@@ -21,7 +20,7 @@ from engines.vision.cascade import FirstStage, SecondStage
 from engines.vision.scorer import Scorer
 from engines.vision.tiles import score_in_tiles
 from node.outbox import Outbox
-from node.sources.frame import Frame, Roll
+from node.sources.frame import Frame, Roll, Stopping
 from node.standalone import inspect_roll
 from protocol.errors import InputError
 from protocol.recipe import Recipe, Sensitivity
@@ -44,7 +43,7 @@ class _Loop:
         self.live = False
         self.captured_s: list[float] = []
 
-    def rolls(self, stopping: Event) -> Iterator[Roll]:
+    def rolls(self, stopping: Stopping) -> Iterator[Roll]:
         yield Roll("bench", self._run())
 
     def _run(self) -> Iterator[Frame]:

@@ -1,6 +1,7 @@
 """What each peer does to a frame. None pays for overlapping tiles, merging boxes or storing a result."""
 
 import itertools
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -73,7 +74,7 @@ def _on_every_frame(
     def job(load: Load) -> int:
         image = load()
         work(image)
-        return image.shape[0] * image.shape[1]
+        return math.prod(image.shape[:2])
 
     return _mpx_per_s([partial(job, load) for load in frames], threads, seconds)
 
