@@ -30,7 +30,7 @@ drill: .venv/test-installed system-packages
 
 test-deploy: SYSTEM_PACKAGES = debootstrap iproute2 openssh-client systemd-container
 test-deploy: .venv/test-installed system-packages check-pins
-	$(if $(SUDO),sudo --preserve-env env "PATH=$$PATH") $(BIN)/pytest -x -v tests/deploy/fleet/whole_fleet.py $(ARGS)
+	$(if $(SUDO),sudo --preserve-env env "PATH=$$PATH") $(BIN)/pytest --maxfail=2 -v tests/deploy/fleet/whole_fleet.py $(ARGS)
 
 pins: .venv/test-installed
 	$(BIN)/python -m deploy.pinning write

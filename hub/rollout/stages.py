@@ -148,7 +148,7 @@ class Stages:
             if silent.length_s(not all(map(self._is_heard, self.plan.canary))) > self.pace.silent_s:
                 raise RolloutFailedError(f"The canary, {_names(self.plan.canary)}, has fallen silent.")
             with self.office.database.reading() as session:
-                rolls = newest_rolls(session, line_id, ROLLS_COMPARED)
+                rolls = list(filter(self._is_comparable, newest_rolls(session, line_id, ROLLS_COMPARED)))
                 is_moving = is_running(session, line_id, self.rollout.article)
             latest = takewhile(
                 lambda roll: roll.started and roll.started.recipe.engine_id == engine_id, rolls
@@ -167,6 +167,11 @@ class Stages:
         if after > before + MOST_MORE_UNINSPECTED:
             raise RolloutFailedError(f"With the new engine the canary left {figures}.")
         return self._say(0.6, f"The canary has run with it, and left {figures}.")
+
+    def _is_comparable(self, roll: RollRow) -> bool:
+        """Cloth between rolls is uninspected whatever the engine, and another article has its own."""
+        mark = roll.started
+        return mark is not None and not mark.unnumbered and mark.recipe.article == self.rollout.article
 
     def _looks(self, longest_s: float) -> Iterator[None]:
         give_up_at_s = time.monotonic() + longest_s

@@ -77,11 +77,11 @@ class Fleet:
         with self._reporting, self.office.database.writing() as session:
             session.execute(update(NodeRow).filter_by(name=name).values(heard_at=0))
 
-    def run_a_roll(self, name, uninspected_um):
+    def run_a_roll(self, name, uninspected_um, **marked):
         with self.office.database.writing() as session:
             line = session.scalar(select(LineRow).filter_by(name=name))
             at_um = time.monotonic_ns() // 1000
-            mark = RollStarted(str(at_um), "R", 0, at_um, ("top",), line.wanted.recipe)
+            mark = RollStarted(str(at_um), "R", 0, at_um, ("top",), line.wanted.recipe, **marked)
             place = {"line": line, "uuid": mark.roll_id, "start_epoch": 0, "start_um": at_um}
             figures = {"length_um": 100, "uninspected_um": uninspected_um, "article": ARTICLE}
             session.add(RollRow(started=mark, started_at=time.time(), **place, **figures))
@@ -189,12 +189,14 @@ def test_the_canary_may_not_leave_more_cloth_uninspected(fleet, uninspected_um, 
     fleet.add("a")
     fleet.add("b")
     fleet.run_a_roll("b", 20)
+    fleet.run_a_roll("b", 100, unnumbered=True)
     fleet.speed = 10
     fleet.report()
 
     def start_its_next_roll(share, line):
         if "next roll." in line and "canary" in line:
             assert fleet.recipes()["a"].engine_id == fleet.old
+            fleet.run_a_roll("b", 100, unnumbered=True)
             fleet.run_a_roll("b", uninspected_um)
 
     assert fleet.roll_out(on_progress=start_its_next_roll).state == state

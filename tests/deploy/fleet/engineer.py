@@ -39,7 +39,7 @@ def patched_wheel(wheel, folder, additions):
     with zipfile.ZipFile(wheel) as old, zipfile.ZipFile(folder / wheel.name, "w") as new:
         files = {name: old.read(name) for name in old.namelist()}
         for name in files | additions:
-            new.writestr(name, files.get(name, b"") + additions.get(name, "").encode())
+            new.writestr(zipfile.ZipInfo(name), files.get(name, b"") + additions.get(name, "").encode())
     return folder / wheel.name
 
 
