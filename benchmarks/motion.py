@@ -48,7 +48,7 @@ def error_percent(cloth: Image, folder: Path) -> tuple[float, bool]:
     with av.open(str(folder / "pan.mp4"), "w") as container:
         stream = container.add_stream("libx264", 25, {"crf": "20", "preset": "veryfast"})
         assert isinstance(stream, av.VideoStream)
-        stream.height, stream.width = SHAPE
+        stream.codec_context.height, stream.codec_context.width = SHAPE
         for at_px in pan_px(run_px):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(lens.picture(at_px * UM_PER_PX), "gray")))
         container.mux(stream.encode())

@@ -1,8 +1,11 @@
 """How far cloth moved between two pictures, by phase correlation.
 
 A weave matches itself at every period. Phase correlation gives each frequency one vote, so the weave's few
-strong ones are outvoted by the yarn's irregularities, which match in one place only.
+strong ones are outvoted by the yarn's irregularities, which match in one place only. The finest
+frequencies get less of a vote, since sensor noise and a video codec's guesses lie there.
 """
+
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -12,14 +15,17 @@ from engines.vision.survey import grey_of
 
 # A band down the middle of the picture is enough, and is quick.
 BAND_WIDTH_PX = 384
+# It is matched at half size, and the lengths below are in those pixels.
+SHRINK = 2
 # Cloth wanders a little. Anything more is not motion along the picture.
-MOST_SIDEWAYS_PX = 32
+MOST_SIDEWAYS_PX = 16
 LEAST_OVERLAP_SHARE = 1 / 8
+VOTING_WAVES_PER_PX = 0.2
 PEAK_RADIUS_PX = 2
 # The true shift's peak stands this many times as high as any other. A weave's peaks are all alike.
 LEAST_LEAD = 2.0
-# It must also make the pixels agree, which a camera's fixed pattern alone does not.
-LEAST_AGREEMENT = 0.4
+# It must also make the pixels agree. More is asked of no motion, where a camera's fixed pattern agrees too.
+LEAST_AGREEMENT, LEAST_STILL_AGREEMENT = 0.25, 0.4
 _BESIDE = np.arange(-1, 2)
 
 
@@ -29,14 +35,20 @@ def phases(levels: Array) -> Array:
     return np.asarray(spectrum / np.maximum(np.abs(spectrum), 1e-9))
 
 
+@lru_cache(maxsize=8)
+def _votes(shape: tuple[int, int]) -> Floats:
+    waves_per_px = np.hypot(np.fft.fftfreq(shape[0])[:, None], np.fft.rfftfreq(shape[1]))
+    return np.asarray(np.exp(-((waves_per_px / VOTING_WAVES_PER_PX) ** 2) / 2), np.float32)
+
+
 class Texture:
     """The fine detail of one picture, ready to be matched with others."""
 
     def __init__(self, image: Image) -> None:
         left_px = max(0, (image.shape[1] - BAND_WIDTH_PX) // 2)
-        band = grey_of(image[:, left_px : left_px + BAND_WIDTH_PX]).astype(np.float32)
+        band = cv2.pyrDown(grey_of(image[:, left_px : left_px + BAND_WIDTH_PX]).astype(np.float32))
         # Lighting, edges and streaks stand still while the cloth moves.
-        detail = cv2.GaussianBlur(band, (3, 3), 0) - cv2.blur(band, (15, 15))
+        detail = cv2.GaussianBlur(band, (3, 3), 0) - cv2.blur(band, (13, 13))
         self._detail: Floats = detail - detail.mean(axis=0)
         # Padded with blank rows, so that a long shift up is not taken for a short one down.
         self._padded_shape = (cv2.getOptimalDFTSize(2 * band.shape[0]), band.shape[1])
@@ -51,7 +63,9 @@ class Texture:
         if self._detail.shape != earlier._detail.shape:
             return None
         rows_px, width_px = self._detail.shape
-        surface = np.fft.irfft2(earlier._phases * self._phases.conj(), self._padded_shape)
+        surface = np.fft.irfft2(
+            earlier._phases * self._phases.conj() * _votes(self._padded_shape), self._padded_shape
+        )
         reach_px, sideways_px = int(rows_px * (1 - LEAST_OVERLAP_SHARE)), min(MOST_SIDEWAYS_PX, width_px // 4)
         ups, lefts = np.arange(-reach_px, reach_px + 1), np.arange(-sideways_px, sideways_px + 1)
         peaks = surface[np.ix_(ups, lefts)]
@@ -69,9 +83,10 @@ class Texture:
                     _shared(self._detail, -up_px, -left_px),
                 )
                 around = surface[np.ix_(up_px + _BESIDE, left_px + _BESIDE)].sum(axis=1)
-                matches.append((_correlation(before, after), up_px + _between_rows(*around)))
-        agreement, moved_px = max(matches, default=(0.0, 0.0))
-        return moved_px if agreement >= LEAST_AGREEMENT else None
+                agreement = _correlation(before, after)
+                if agreement >= (LEAST_AGREEMENT if moving[row] else LEAST_STILL_AGREEMENT):
+                    matches.append((agreement, SHRINK * (up_px + _between_rows(around))))
+        return max(matches)[1] if matches else None
 
     @property
     def strength(self) -> float:
@@ -79,9 +94,10 @@ class Texture:
         return float(self._detail.std())
 
 
-def _between_rows(above: float, peak: float, below: float) -> float:
-    """Where a pointed peak lies, from its highest row. At a steady speed, rounding would err one way."""
-    return float(np.clip((below - above) / (2 * (peak - min(above, below)) + 1e-9), -0.5, 0.5))
+def _between_rows(heights: Array) -> float:
+    """Where a bell through three rows peaks. At a steady speed, rounding would always err the same way."""
+    above, peak, below = np.log(np.maximum(heights, 1e-9))
+    return float(np.clip((below - above) / (2 * max(2 * peak - above - below, 1e-9)), -1, 1))
 
 
 def _tapered(length_px: int) -> Array:

@@ -18,7 +18,7 @@ MOST_STRANGE_LOOKS = 10
 LEAST_STRANGE_LOOKS = 3
 CALM_LOOKS = 10
 # With less detail than this, in grey levels, a picture is dark or empty and tells nothing.
-LEAST_STRENGTH = 1.0
+LEAST_STRENGTH = 0.35
 
 
 class StillWatch:

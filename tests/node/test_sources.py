@@ -70,7 +70,7 @@ def frames_of(path):
 )
 def test_moving_cloth_is_covered_once(cloth, tops_px):
     frames = track(film(cloth, tops_px))
-    assert length_px(frames) == max(tops_px) - min(tops_px) + ROWS_PX
+    assert length_px(frames) == pytest.approx(max(tops_px) - min(tops_px) + ROWS_PX, abs=1)
     assert doubts(frames) == set()
     assert {frame.rows_reversed for frame in frames} == {tops_px[-1] < tops_px[0]}
 
@@ -97,7 +97,7 @@ def test_sideways_motion_is_doubted(cloth):
 def test_a_perfect_weave_never_gives_a_wrong_shift(moved_px):
     rows, columns = np.mgrid[:400, :320]
     before, after = film(128 + 40 * np.sin(columns * 1.1) * np.sin(rows * 0.9), [0, moved_px])
-    assert Texture(after).rows_moved_since(Texture(before)) in (None, moved_px)
+    assert Texture(after).rows_moved_since(Texture(before)) in (None, pytest.approx(moved_px, abs=0.5))
 
 
 def test_a_short_blackout_does_not_lose_count(cloth):
@@ -108,7 +108,7 @@ def test_a_short_blackout_does_not_lose_count(cloth):
 
 def test_a_compressed_video_gives_its_length(cloth, tmp_path):
     frames = frames_of(write_video(tmp_path / "Köper.MP4", film(cloth, range(0, 601, 12))))
-    assert (length_px(frames), doubts(frames)) == (600 + ROWS_PX, set())
+    assert (length_px(frames), doubts(frames)) == (pytest.approx(600 + ROWS_PX, abs=1), set())
 
 
 @pytest.mark.parametrize("name", ["cut.avi", "cut.mkv"])

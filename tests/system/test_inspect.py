@@ -109,7 +109,7 @@ def test_a_video_counts_each_flaw_once(tmp_path, options):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(cloth[top_px : top_px + 256], "gray")))
         container.mux(stream.encode())
     roll = inspected(tmp_path / "roll.mkv", *options)
-    assert (roll["length_m"], roll["uninspected"]) == (0.3, [])
+    assert (roll["length_m"], roll["uninspected"]) == (pytest.approx(0.3, abs=0.0005), [])
     assert [defect["along_m"] for defect in roll["defects"]] == pytest.approx([0.098, 0.223], abs=0.005)
 
 
