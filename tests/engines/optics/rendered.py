@@ -1,4 +1,4 @@
-"""Pictures from cameras whose faults are known. The lens is OpenCV's own model, not the one that is fitted."""
+"""Pictures from cameras with known faults. The lens is OpenCV's own model, not the one that is fitted."""
 
 from dataclasses import dataclass
 
