@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import Row, insert, select
+from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
 from hub.articles.importing import Listed, import_articles
@@ -45,7 +45,7 @@ def _add(session: Session, table: type[Table], rows: Iterable[dict[str, Any]], *
         session.connection().execute(insert(table).values(**shared), listed)
 
 
-def _for_each_roll(session: Session, rolls: Sequence[Row[Any]], cameras: Sequence[str]) -> None:
+def _for_each_roll(session: Session, rolls: Sequence[Any], cameras: Sequence[str]) -> None:
     now = time.time()
     done = {"who": TERMINAL, "at": now}
     reviews = ({"roll_id": roll.id} for roll in rolls for _ in range(REVIEWS_A_ROLL))
