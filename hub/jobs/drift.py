@@ -107,11 +107,13 @@ def _signs_of(roll: RollRow, segments: Sequence[Segment]) -> Iterator[RollSignsR
             )
 
 
-def drifts(session: Session) -> list[Drift]:
-    """For every camera that reported on its line's latest measured roll."""
+def drifts(session: Session, line_ids: Sequence[int] | None = None) -> list[Drift]:
+    """For every camera that reported on its line's latest measured roll: of these lines, or of all."""
     of_line = aliased(RollSignsRow)
     newest = select(select(func.max(of_line.id)).where(of_line.line_id == LineRow.id).scalar_subquery())
     newest = newest.select_from(LineRow)
+    if line_ids is not None:
+        newest = newest.where(LineRow.id.in_(line_ids))
     rolls = select(RollSignsRow.roll_id).where(RollSignsRow.id.in_(newest))
     latest = select(RollSignsRow, RollRow).join(RollRow).where(RollSignsRow.roll_id.in_(rolls))
     found = []

@@ -37,7 +37,7 @@ def execute(order: Order, folder: Path, report: Callable[[list[Event]], Ending |
             try:
                 event = events.get(timeout=LOOK_EVERY_S)
             except Empty:
-                news = []
+                news: list[Event] = []
             else:
                 if event is None:
                     return _death(work.wait())

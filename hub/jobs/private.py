@@ -74,7 +74,7 @@ class WithoutRedis:
     def news(self, ticket: str, events_read: int) -> News | None:
         errand = self._errands.get(ticket)
         # Here no runner can vanish, so a job is never given up for lost.
-        return errand and News(errand.events[events_read:], 0, is_in_queue=True)
+        return News(errand.events[events_read:], 0, is_in_queue=True) if errand else None
 
     def result(self, ticket: str) -> bytes:
         return self._errands[ticket].result

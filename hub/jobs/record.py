@@ -18,7 +18,7 @@ def say(session: Session, job: JobRow, line: str) -> None:
 def log_of(session: Session, job_id: int) -> list[JobLineRow]:
     """Its last lines, oldest first."""
     lines = select(JobLineRow).filter_by(job_id=job_id).order_by(JobLineRow.id.desc())
-    return session.scalars(lines.limit(MOST_LINES_SHOWN)).all()[::-1]  # type: ignore[return-value]
+    return list(session.scalars(lines.limit(MOST_LINES_SHOWN)))[::-1]
 
 
 def followers(session: Session, job: JobRow) -> list[JobRow]:

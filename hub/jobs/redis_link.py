@@ -4,6 +4,8 @@ import shutil
 from urllib.parse import urlsplit
 
 from redis import Redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
 
 from hub.jobs.redis_settings import RedisSettings
 from protocol.errors import InputError
@@ -11,6 +13,8 @@ from protocol.errors import InputError
 SERVER = "redis-server"
 # For any one read or write, so that a dead link ends in an error.
 LONGEST_WAIT_S = 30
+# Whoever calls tries again, knowing whether that is safe.
+_NO_RETRY = Retry(NoBackoff(), 0)
 _THIS_MACHINE = ("127.0.0.1", "::1", "localhost")
 
 
@@ -38,7 +42,7 @@ def connect(settings: RedisSettings) -> Redis:
             unix_socket_path=url.path,
             password=settings.redis_password,
             socket_timeout=LONGEST_WAIT_S,
-            retry=None,
+            retry=_NO_RETRY,
         )
     if url.scheme not in ("redis", "rediss") or not url.hostname:
         raise form
@@ -55,9 +59,8 @@ def connect(settings: RedisSettings) -> Redis:
         settings.redis_password,
         socket_timeout=LONGEST_WAIT_S,
         socket_connect_timeout=5,
-        # Whoever calls tries again, knowing whether that is safe.
-        retry=None,
+        retry=_NO_RETRY,
         ssl=url.scheme == "rediss",
-        ssl_ca_certs=settings.redis_ca_file and str(settings.redis_ca_file),
+        ssl_ca_certs=str(settings.redis_ca_file) if settings.redis_ca_file else None,
         ssl_check_hostname=True,
     )

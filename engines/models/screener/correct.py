@@ -22,9 +22,12 @@ _STEPS, _PEAK_RATE = 700, 0.02
 # What a cell weighs when it is held where it was: in a flaw, and in plain cloth.
 _HOLD_FLAW, _HOLD_CLOTH = 0.3, 0.02
 # And when a flaw's sinks, a dismissed mark's is high, or a confirmed flaw's is low.
-_KEEP_UP, _LOWER, _RAISE = 0.7, 4.0, 15.0
+_KEEP_UP, _LOWER, _RAISE = 1.0, 7.0, 15.0
 # A flaw is found by its peak, and a speck has little else.
 _KEEP_PEAK_UP = 10.0
+# If plain cloth's highest logits rise, so do the thresholds, and faint flaws are lost. Those lie within
+# this much of the quiet ones.
+_KEEP_DOWN, _TAIL_LOGITS = 3.5, 3.5
 # Painted flaws are mostly too faint for the threshold. Those to be kept are the ones above it.
 _STRENGTH = 2.0
 
@@ -65,10 +68,13 @@ def correct(
             were = before.forward(batch.pictures)[0]
             stands_out = np.maximum(logits, were) > quiet
             keep_up = _KEEP_UP * (were > quiet) + _KEEP_PEAK_UP * _peaks((were - quiet) / (sure - quiet))
+            is_plain = np.stack([_grown(each) == 0 for each in (were > quiet + 1).any(1)])[:, None]
+            plain_top = np.maximum(were, quiet - _TAIL_LOGITS)
             # Each is the slope of a Huber loss, which for all but the first is one-sided.
             pulls = (
                 (batch.hold * np.where(stands_out, _HOLD_FLAW, _HOLD_CLOTH), logits - were),
                 (batch.hold * keep_up, np.minimum(logits - np.minimum(were, sure), 0)),
+                (_KEEP_DOWN * batch.hold * is_plain, np.maximum(logits - plain_top, 0)),
                 (_LOWER * batch.lower, np.maximum(logits - quiet, 0)),
                 (_RAISE * batch.raise_, np.minimum(logits - np.maximum(were, sure), 0)),
             )

@@ -4,11 +4,9 @@ from datetime import datetime
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request, Response
-from msgspec.structs import asdict
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import select
 
-from engines.gate import figures
 from hub.jobs import orders
 from hub.jobs.record import log_of
 from hub.jobs.registry import registered
@@ -41,8 +39,8 @@ class Job(BaseModel):
 
     @classmethod
     def of(cls, row: JobRow) -> "Job":
-        fields = {name: getattr(row, name) for name in cls.model_fields}
-        return cls(**fields | {"created_at": moment(row.created_at)})
+        # A Unix time is read as a moment in UTC.
+        return cls.model_validate(row, from_attributes=True)
 
 
 class LogLine(BaseModel):
@@ -51,6 +49,8 @@ class LogLine(BaseModel):
 
 
 class Figure(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
     name: str
     current: float
     candidate: float
@@ -60,13 +60,11 @@ class Figure(BaseModel):
 
 
 class Comparison(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
     current_engine_id: str
     figures: list[Figure]
     objection: str | None = Field(description="Why the candidate must not be used. Null if it may.")
-
-    @classmethod
-    def of(cls, comparison: figures.Comparison) -> "Comparison":
-        return cls(**asdict(comparison) | {"figures": [asdict(each) for each in comparison.figures]})
 
 
 @router.get("/api/jobs")

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Request, Response
 
 from hub.floor.advice import advice_on
 from hub.floor.glance import glances_at
+from hub.jobs.drift import drifts
 from hub.lines import Condition, LineState, line_states
 from hub.retention import retention_state
 from hub.review.inspections import grading_inspections
@@ -42,5 +43,6 @@ def overview(request: Request, session: Reading, paging: Paging, only: Condition
         advice_on=advice_on,
         rolls=rolls,
         grading=grading_inspections(session, rolls),
+        drifts=[each for each in drifts(session, [state.line.id for state in lines.items]) if each.cure],
         warning=retention_state(session).warning,
     )

@@ -127,7 +127,7 @@ def list_registry(session: Reading, paging: Paging, article: ArticleQuery) -> Pa
             job_id=row.job_id,
             data_set_id=row.job.data_set_id,
             data_set_version=row.job.data_set.version,
-            comparison=row.comparison and Comparison.of(row.comparison),
+            comparison=Comparison.model_validate(row.comparison) if row.comparison else None,
         )
         for row in rows.items
     ]

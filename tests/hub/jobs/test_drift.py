@@ -51,6 +51,7 @@ def test_the_hub_tells_a_dirty_lens_from_cloth_that_has_changed(run, client):
     darker = run(lambda image: to_levels(image * 0.6))
     assert darker["cure"] == "clean the lens"
     assert "darker" in client.get("/retraining").text
+    assert "Line 1: clean the lens." in client.get("/").text
 
     assert client.post(f"/api/drift/{darker['id']}/accept").status_code == 204
     assert run(lambda image: to_levels(image * 0.6))["cure"] is None
