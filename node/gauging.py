@@ -17,7 +17,7 @@ BANDS = 8
 # Of the cloth in view, at each side. Selvedges have a weave and a colour of their own.
 MARGIN_SHARE = 0.03
 LIVE_EVERY_S = 1.5
-# Gauging then takes under 1% of the time that screening does.
+# Gauging then takes about 1% of the time that screening does.
 FILES_EVERY_PX = 64_000_000
 
 

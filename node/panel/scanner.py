@@ -32,7 +32,7 @@ _ENDS = re.compile(rb"[\r\n\t\x02\x03]")
 KEY_EVENT = struct.Struct("llHHi")
 EV_KEY, EVIOCGRAB = 1, 0x40044590
 _SHIFTS = (42, 54)
-# A US keyboard, which is what scanners type on unless told otherwise: each run's first key code, and its keys.
+# A US keyboard, which scanners type on unless told otherwise: each run's first key code, and its keys.
 _RUNS = (
     (2, "1234567890-=", "!@#$%^&*()_+"),
     (15, "\tqwertyuiop[]\n", "\tQWERTYUIOP{}\n"),

@@ -7,6 +7,7 @@ import socket
 from contextlib import closing
 from pathlib import Path
 
+import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect
 
@@ -44,6 +45,7 @@ def shows(page, selector, text):
     expect(page.locator(selector)).to_contain_text(text, timeout=PATIENCE_S * 1000)
 
 
+@pytest.mark.slow
 def test_a_shift_goes_on_without_the_hub(tmp_path, quick_engine, page):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
