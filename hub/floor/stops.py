@@ -1,4 +1,4 @@
-"""Clearing a line's stop from the hub. The node holds the stop, so it is cleared only once the node says so."""
+"""Clearing a line's stop from the hub. The node holds the stop, so only its word clears it."""
 
 import time
 

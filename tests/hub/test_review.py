@@ -189,6 +189,14 @@ def test_a_shipment_is_graded_by_its_own_rules_from_each_rolls_latest_signed_ins
     api("shipments/2/rolls", {"numbers": ["R-1"]})
 
 
+def test_the_json_paper_says_when_results_came_after_the_sign_off(office, api):
+    report(office, started(), segment(0, 9.9), segment(9.95, 10), ended(10))
+    api("rolls/1/sign-off", {})
+    assert not api("rolls/1/roll.json")["overtaken"]
+    report(office, segment(9.9, 9.95, sighting(9.9)))
+    assert api("rolls/1/roll.json")["overtaken"]
+
+
 def test_a_number_used_again_for_another_article_is_another_roll(office, api, flaws):
     def shipped(shipment_id):
         refresh_stale_figures(office.database)

@@ -42,7 +42,7 @@ class Stops(Body):
     """What stops the line. With none set, nothing does."""
 
     any_flaw: bool = False
-    classes: list[str] = []
+    classes: list[str] = Field(default_factory=list)
     running_m: float | None = Field(None, ge=0.05, le=1_000, description="One flaw that runs this far.")
     repeats: int | None = Field(None, ge=5, le=100, description="This many at one pitch, or in one lane.")
 
