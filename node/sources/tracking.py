@@ -52,7 +52,7 @@ class Motion:
         texture, fix = Texture(image), Fix.MEASURED
         moved_px = texture.rows_moved_since(self._key[0])
         # A later key may be in reach. But taking keys from cloth that only moves sideways would hide that.
-        if moved_px is None and abs(self._latest[1] - self._key[1]) >= self._rows_px * STRIDE_SHARE / 2:
+        if moved_px is None and abs(self._latest[1] - self._key[1]) >= CRAWL_PX:
             self._key = self._latest
             moved_px = texture.rows_moved_since(self._key[0])
         if (

@@ -59,7 +59,8 @@ def test_three_cameras_on_an_erratic_machine_give_one_map(quick_engine, position
     machine = Machine(position, THREE, spotted(cloth(), SPOTS)).run(ERRATIC, dropped={9, 10, 80})
     roll = machine.inspected(quick_engine)
     assert machine.alarms == set()
-    assert roll.length_um == pytest.approx((ERRATIC.max() + ROWS_PX) * UM_PER_PX, rel=0.005)
+    # The last few rows before a stop wait for the next picture that is screened.
+    assert roll.length_um == pytest.approx((ERRATIC.max() + ROWS_PX - 4) * UM_PER_PX, rel=0.005)
     assert worst_miss_mm(SPOTS, roll.defects) < 3
     assert roll.width_um == pytest.approx(0.92 * 768 * UM_PER_PX, abs=2_000)
     assert roll.started.length_from == position.length_from
