@@ -18,7 +18,7 @@ from engines.vision.edges import true_edges_px
 from engines.vision.health import FLAGGED_ALL_OVER, UnfitFrameError, is_other_weave
 from engines.vision.hue import WRONG_COLOUR, hue_of, is_other_hue
 from engines.vision.regions import BLOCK_CELLS, Crop, Region, cut_region, is_clear_of_selvedge, peaks_above
-from engines.vision.scorer import Scorer
+from engines.vision.scorer import TURNS, Scored, Scorer
 from protocol.examining import Finding
 from protocol.geometry import PixelBox
 from protocol.recipe import Sensitivity
@@ -98,6 +98,10 @@ class FirstStage:
             scored = self._scorer.score(image)
         except (UnfitFrameError, DeviceError) as error:
             return Screened(str(error))
+        with TURNS:
+            return self._screened(scored, len(image))
+
+    def _screened(self, scored: Scored, rows_px: int) -> Screened:
         zoom, edges = self._scorer.zoom, scored.cloth.edges
         peaks = [
             peak
@@ -124,8 +128,8 @@ class FirstStage:
             shade=scored.cloth.light.mean_level,
             score=score,
             signs=Signs(score, 100 * doubtful * BLOCK_CELLS**2 / scored.scores.size, scored.focus),
-            is_other_weave=is_other_weave(scored.cloth.grey, edges.inner, self._scorer.spec.look),
-            regions=[region for region in regions if self._is_large_enough(region.box, len(image))],
+            is_other_weave=is_other_weave(scored.cloth.grey, edges.inner, look),
+            regions=[region for region in regions if self._is_large_enough(region.box, rows_px)],
         )
 
     def _least_oddness(self, score: float) -> float | None:

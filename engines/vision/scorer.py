@@ -37,7 +37,7 @@ _SAME_SIZE_WITHIN = 0.05
 _SCORE_AT_LIMIT, _SCORE_AT_TWICE_LIMIT = 8.0, 48.0
 # Half of a frame's time is hundreds of short calls. Two threads in those at once mostly wait for the
 # interpreter, so they take turns: while one makes them, the other runs the network.
-_TURNS = Semaphore(max(1, usable_cores() // 2))
+TURNS = Semaphore(max(1, usable_cores() // 2))
 
 
 @dataclass(frozen=True)
@@ -118,13 +118,13 @@ class Scorer:
         look = self.spec.look
         image = self._at_engine_size(image)
         grey = grey_of(image)
-        with _TURNS:
+        with TURNS:
             cloth, focus = self._fit_cloth(grey)
             grain = look.grain * min(max(cloth.light.grain / look.grain, GRAIN_LEEWAY[0]), GRAIN_LEEWAY[1])
             contrast = look.levels_per_grain / grain
             picture = cloth.evened(contrast, look.selvedge_px, self._camera)
         outputs = score_in_tiles(self._screener, picture, self.spec.reach_px)
-        with _TURNS:
+        with TURNS:
             raw = with_lines(outputs, self.spec.line_outputs, cloth.body_cells(look.selvedge_px))
             return Scored(image, cloth, grain, contrast, picture, raw, self._scores(image, cloth, raw), focus)
 
