@@ -1,7 +1,7 @@
 """Takes a few whole frames from each roll that runs, as samples of its article's cloth.
 
-They are taken as they come. Choosing those in which nothing was flagged would hide the very tail that
-thresholds are fitted to, and learning leaves flaws out by itself.
+They are taken as they come. Choosing those with nothing in doubt would hide the very tail that thresholds
+are fitted to, and all of a cloth that has drifted. Training leaves out those with a flaw.
 """
 
 import logging

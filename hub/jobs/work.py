@@ -15,6 +15,7 @@ from engines.bundle import Engine
 from engines.gate.compare import compare
 from engines.learn import Frames, Reviewed, learn
 from engines.learn.naming import with_better_names
+from engines.predict import Predictor
 from engines.vision.images import read_image
 from hub.jobs.execution import ORDER_NAME, RESULT_NAME
 from hub.jobs.words import Advanced, Event, Failed, Finished, Order, Picture, Said
@@ -24,6 +25,7 @@ from protocol.geometry import PixelBox
 # The console and the lines come first, where they share a machine with a job.
 NICENESS = 5
 STEPS_TO_A_POINT = 10
+LEAST_UNFLAGGED_SHARE, LEAST_UNFLAGGED_PX = 0.2, 1_000_000
 # Pixel sizes closer than this are taken as the same.
 SAME_SIZE_WITHIN = 0.05
 
@@ -80,6 +82,17 @@ def _clean(pictures: Sequence[Reviewed]) -> Frames:
     return [(each.name, each.image) for each in pictures if each.is_clean]
 
 
+def _unflagged(frames: Frames, engine: Engine, order: Order) -> Frames:
+    """Frames come as they ran. But if nearly all are flagged, the cloth has changed, and is to be learned."""
+    predictor = Predictor(engine, order.sensitivity)
+    kept = [frame for frame in frames if not predictor.predict(frame[1]).defects]
+    kept_px = sum(image.shape[0] * image.shape[1] for _, image in kept)
+    if len(kept) < LEAST_UNFLAGGED_SHARE * len(frames) or kept_px < LEAST_UNFLAGGED_PX:
+        return frames
+    emit(Said(f"Training on the {len(kept)} of {len(frames)} whole frames in which nothing is flagged."))
+    return kept
+
+
 def _mm_per_px(engine: Engine) -> float | None:
     if engine.manifest.screener is None:
         raise InputError("The article's engine has no screener to retrain. Learn the article again.")
@@ -104,7 +117,7 @@ def _train(order: Order, folder: Path) -> Finished:
     pictures = _loaded(folder, order.pictures, _mm_per_px(parent))
     reviewed = [each for each in pictures if not each.is_clean]
     learned = learn(
-        _clean(pictures),
+        _unflagged(_clean(pictures), parent, order),
         _mm_per_px(parent),
         second_look=parent.manifest.second_look is not None,
         progress=progress.begin,

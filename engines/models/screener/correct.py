@@ -22,7 +22,8 @@ _STEPS, _PEAK_RATE = 700, 0.02
 # What a cell weighs when it is held where it was: in a flaw, and in plain cloth.
 _HOLD_FLAW, _HOLD_CLOTH = 0.3, 0.02
 # And when a flaw's sinks, a dismissed mark's is high, or a confirmed flaw's is low.
-_KEEP_UP, _LOWER, _RAISE = 1.0, 7.0, 15.0
+_KEEP_UP, _LOWER, _RAISE = 1.0, 6.0, 15.0
+_MOST_EXCESS_LOGITS = 6.0
 # A flaw is found by its peak, and a speck has little else.
 _KEEP_PEAK_UP = 10.0
 # If plain cloth's highest logits rise, so do the thresholds, and faint flaws are lost. Those lie within
@@ -70,17 +71,19 @@ def correct(
             keep_up = _KEEP_UP * (were > quiet) + _KEEP_PEAK_UP * _peaks((were - quiet) / (sure - quiet))
             is_plain = np.stack([_grown(each) == 0 for each in (were > quiet + 1).any(1)])[:, None]
             plain_top = np.maximum(were, quiet - _TAIL_LOGITS)
+            # It weighs itself too, since only a mark's highest cell decides whether it is flagged.
+            excess = (logits - quiet).clip(0, _MOST_EXCESS_LOGITS)
             # Each is the slope of a Huber loss, which for all but the first is one-sided.
             pulls = (
                 (batch.hold * np.where(stands_out, _HOLD_FLAW, _HOLD_CLOTH), logits - were),
                 (batch.hold * keep_up, np.minimum(logits - np.minimum(were, sure), 0)),
                 (_KEEP_DOWN * batch.hold * is_plain, np.maximum(logits - plain_top, 0)),
-                (_LOWER * batch.lower, np.maximum(logits - quiet, 0)),
+                (_LOWER * batch.lower * excess, excess),
                 (_RAISE * batch.raise_, np.minimum(logits - np.maximum(were, sure), 0)),
             )
             slopes = np.sum([weight * error.clip(-1, 1) for weight, error in pulls], axis=0, dtype=np.float32)
             loss = sum(float((weight * np.abs(error)).sum()) for weight, error in pulls)
-            yield weight_gradients(slopes), loss / len(logits)
+            yield weight_gradients(np.asarray(slopes)), loss / len(logits)
 
     descend(network, gradients(), _STEPS, _PEAK_RATE, on_step)
     return network.to_onnx()
@@ -133,10 +136,10 @@ def _moved(correction: Correction, rng: Rng) -> tuple[Floats, Floats]:
     scales = np.array([sign(rng), sign(rng)]) * log_uniform(rng, 0.85, 1.18)
     shift_px = np.rint(rng.uniform(0.25, 0.75, 2) * CROP_PX - scales * rng.choice(centres_px))
     move = np.column_stack([np.diag(scales), shift_px])
-    mark = correction.cells.repeat(CELL_PX, 0).repeat(CELL_PX, 1)[:rows, :columns].astype(np.float32)
+    pixels = correction.cells.repeat(CELL_PX, 0).repeat(CELL_PX, 1)[:rows, :columns].astype(np.float32)
     cloth, mark = (
         cv2.warpAffine(each, move, (CROP_PX, CROP_PX), flags=method, borderMode=cv2.BORDER_REFLECT)
-        for each, method in ((correction.swatch.cloth, cv2.INTER_CUBIC), (mark, cv2.INTER_NEAREST))
+        for each, method in ((correction.swatch.cloth, cv2.INTER_CUBIC), (pixels, cv2.INTER_NEAREST))
     )
     cells = cv2.resize(mark, (CROP_PX // CELL_PX,) * 2, interpolation=cv2.INTER_AREA)
     return np.asarray(cloth, np.float32), np.asarray(cells, np.float32)
