@@ -1,5 +1,6 @@
 """Live cameras across one web, as one source. Each is placed on its own thread, and holds up no other."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +17,7 @@ from node.sources.cameras.capture import Capture, Lost, Quiet
 from node.sources.frame import CountLost, Frame, Jump, Passing, Roll, Stopping
 from node.sources.locating import locator
 from node.sources.placing import Placer
+from protocol.geometry import UM_PER_M
 
 DROPPED = "the camera dropped frames"
 INCOMPLETE = "a frame arrived incomplete"
@@ -25,6 +27,8 @@ NO_FRAMES = "the camera gave no frames"
 TICK_S = 0.1
 # A frame that is later than this finds its cloth already marked as missed.
 LATEST_FRAME_S = 1.0
+# A triggered camera's first frame may take this much cloth.
+LONGEST_FIRST_FRAME_UM = 2 * UM_PER_M
 
 
 class Feed:
@@ -37,10 +41,15 @@ class Feed:
         self._odometer, self._run = odometer, odometer.run
         self._placer: Placer | None = None
         self._taken_at_s = time.monotonic()
+        # Since when its frames have been of no use, and the trouble that lasts until one is.
+        self._spoilt_from_s = math.inf
+        self._spoilt: str | None = None
+        # The least that the odometer has read, while there has been no frame.
+        self._unseen_from_um = math.inf
         self.trouble: str | None = None
 
     def take(self, capture: Capture) -> Iterator[Passing]:
-        self.trouble, self._taken_at_s = None, capture.at_s
+        self.trouble, self._taken_at_s = self._spoilt, capture.at_s
         self._starts_afresh()
         if capture.frames_lost:
             self._blame(DROPPED)
@@ -51,10 +60,14 @@ class Feed:
                 else self._locator.locate(capture)
             )
         except ImageError as error:
-            self._blame(f"unreadable frame: {str(error).rstrip('.')}")
+            yield from self._discard(capture, f"unreadable frame: {str(error).rstrip('.')}")
             return
-        if self._starts_afresh() or at_um is None or capture.rows_lost:
-            self._blame(INCOMPLETE if capture.rows_lost else UNPLACED)
+        if capture.rows_lost:
+            yield from self._discard(capture, INCOMPLETE)
+            return
+        self.trouble, self._spoilt, self._spoilt_from_s = None, None, math.inf
+        if self._starts_afresh() or at_um is None:
+            self._blame(UNPLACED)
             return
         mount, at_px = self._mount, self._place_of(at_um)
         if self._placer is None:
@@ -74,23 +87,40 @@ class Feed:
         yield from self._placer.place(picture, at_px)
 
     def wait(self, report: Quiet | Lost) -> Iterator[Passing]:
-        self.trouble = report.reason if isinstance(report, Lost) else None
+        self.trouble = report.reason if isinstance(report, Lost) else self._spoilt
         until_s = report.at_s - LATEST_FRAME_S
         if self.trouble:
             self._blame(self.trouble)
         if self._placer:
             yield from self._placer.release()
         if until_s > self._taken_at_s:
-            self._blame(self.trouble or NO_FRAMES)
-            at_um = self._locator.without_frames(until_s, self.trouble is not None)
-            if not self._starts_afresh() and self._placer and at_um is not None:
-                yield from self._placer.miss(self._place_of(at_um))
+            yield from self._miss(until_s, is_lost=isinstance(report, Lost))
+
+    def _discard(self, capture: Capture, reason: str) -> Iterator[Passing]:
+        """A camera that gives only such frames is as good as lost."""
+        self._blame(reason)
+        self._spoilt_from_s = min(self._spoilt_from_s, capture.at_s)
+        if (until_s := capture.at_s - LATEST_FRAME_S) > self._spoilt_from_s:
+            self.trouble = self._spoilt = reason
+            yield from self._miss(until_s, is_lost=not self._locator.counts_frames)
+
+    def _miss(self, until_s: float, *, is_lost: bool) -> Iterator[Passing]:
+        self._blame(self.trouble or NO_FRAMES)
+        at_um = self._locator.without_frames(until_s, is_lost)
+        if self._starts_afresh() or at_um is None:
+            return
+        if self._placer:
+            yield from self._placer.miss(self._place_of(at_um))
+        else:
+            self._unseen_from_um = min(self._unseen_from_um, at_um)
+            if at_um > self._unseen_from_um + LONGEST_FIRST_FRAME_UM:
+                self.trouble = self._spoilt = self._spoilt or NO_FRAMES
 
     def _starts_afresh(self) -> bool:
         """It does if the lead node has, since it was last asked. A place from before then means nothing."""
         was, self._run = self._run, self._odometer.run
         if was != self._run:
-            self._placer = None
+            self._placer, self._unseen_from_um = None, math.inf
         return was != self._run
 
     def _blame(self, reason: str) -> None:

@@ -1,5 +1,7 @@
 """Where the cloth is, by each way of knowing, and what happens when that way fails."""
 
+import time
+
 import numpy as np
 import pytest
 
@@ -7,8 +9,9 @@ from benchmarks.rigs.cloth import Spot, spotted
 from node.line.odometer import PAST_THE_START, STANDS_WHILE_RUNNING, Odometer
 from node.line.position import SetSpeed, Triggered
 from node.mount import Mount
+from node.sources.cameras.capture import Quiet
 from node.sources.frame import Frame, Missed
-from node.sources.live import DROPPED, INCOMPLETE
+from node.sources.live import DROPPED, INCOMPLETE, NO_FRAMES
 from node.sources.locating import UNCOUNTED
 from node.sources.stillness import MOVES_UNCOUNTED
 from node.sources.tracking import FROZE, UNMEASURED
@@ -151,6 +154,29 @@ def test_a_gap_between_frames_is_uninspected(position, fault, reason):
 )
 def test_the_count_is_lost_with_the_camera_that_keeps_it(position, fault, alarms):
     assert Machine(position).run(range(0, 200, 20)).run(range(200, 1000, 20), **fault).alarms == alarms
+
+
+@pytest.mark.parametrize("position", [ENCODER, Triggered(), MOTION], ids=["encoder", "triggered", "motion"])
+def test_a_camera_that_gives_only_incomplete_frames_is_an_alarm_and_no_clean_cloth(position):
+    machine = Machine(position).run([0, 20]).run(20 * np.arange(2, 60), incomplete=range(60))
+    [feed] = machine.feeds
+    list(feed.wait(Quiet(machine.number * PERIOD_S)))
+    assert feed.trouble == INCOMPLETE
+    if position == MOTION:
+        assert machine.alarms == {UNCOUNTED}
+    else:
+        assert (machine.alarms, {reason for _, reason in gaps(machine)}) == (set(), {INCOMPLETE})
+    machine.run([1200])
+    assert feed.trouble is None
+
+
+@pytest.mark.parametrize(("um_per_s", "trouble"), [(0, None), (500_000, NO_FRAMES)])
+def test_a_camera_may_wait_for_its_first_trigger_only_while_the_cloth_stands(um_per_s, trouble):
+    machine, start_s = Machine(ENCODER), time.monotonic()
+    for at_s in start_s + np.arange(1, 9):
+        machine.odometer.advance(at_s, um_per_s)
+        list(machine.feeds[0].wait(Quiet(at_s)))
+    assert machine.feeds[0].trouble == trouble
 
 
 def test_motion_that_outruns_the_picture_loses_count():
