@@ -135,6 +135,7 @@ class Obedience:
         if setup is None:
             return False
         if (setup.recipe, setup.dye, setup.any_colour) != (orders.recipe, orders.dye, orders.any_colour):
+            self.trouble = self.trouble or "it is loading the lead's recipe"
             setup = self._recipes.set_up(
                 orders.recipe, orders.dye, orders.engine_signature, any_colour=orders.any_colour
             )

@@ -1,10 +1,11 @@
 """The lead node's side of a line with several nodes: it tells them its odometer and takes their segments."""
 
+import math
 import secrets
 import time
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from node.conductor import Conductor
@@ -13,6 +14,7 @@ from node.recorder import Recorder
 from node.screening import Setup
 from node.settings import Leading
 from node.sources.frame import CountLost
+from protocol.geometry import UM_PER_MM
 from protocol.keys import KeyPair
 from protocol.leading import Answer, Ask, Handed, Orders
 from protocol.limits import EPOCH_BITS
@@ -22,6 +24,9 @@ from protocol.sockets import Listener
 SILENT_AFTER_S = 2.0
 # How far back a follower that has just come is told the odometer.
 FIRST_READINGS_S = 1.0
+# Once this much new cloth has come, each camera owes a result within this time.
+UNREPORTED_UM = 100 * UM_PER_MM
+LATEST_RESULT_S = 5.0
 
 
 @dataclass
@@ -31,6 +36,16 @@ class _Follower:
     stream: str = ""
     taken: int = -1
     trouble: str | None = None
+    misnaming: str | None = None
+    # By camera: how far the cloth had come at its last result, and since when it has owed the next.
+    reported_um: dict[str, float] = field(default_factory=dict)
+    owing_since_s: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def arrears(self) -> str | None:
+        """A node may answer while its inspection is stuck, or while it lacks one of its cameras."""
+        since_s = min(self.owing_since_s.copy().values(), default=math.inf)
+        return "its node gives no results" if time.monotonic() > since_s + LATEST_RESULT_S else None
 
 
 class Lead:
@@ -59,7 +74,8 @@ class Lead:
     def trouble(self) -> str | None:
         for follower in self._followers.values():
             is_silent = time.monotonic() > follower.heard_at_s + SILENT_AFTER_S
-            if trouble := "its node is silent" if is_silent else follower.trouble:
+            own = follower.trouble or follower.misnaming or follower.arrears
+            if trouble := "its node is silent" if is_silent else own:
                 return f"camera {', '.join(follower.cameras)}: {trouble}"
         return None
 
@@ -79,11 +95,15 @@ class Lead:
         now_s = follower.heard_at_s = time.monotonic()
         follower.trouble = ask.trouble
         if ask.stream != follower.stream:
-            follower.stream, follower.taken = ask.stream, -1
+            follower.stream, follower.taken, follower.misnaming = ask.stream, -1, None
         for handed in ask.handed:
             if handed.sequence > follower.taken:
                 follower.taken = handed.sequence
                 self._take(follower, handed)
+        furthest_um = self._odometer.furthest_um
+        for camera in follower.cameras:
+            if furthest_um > follower.reported_um.setdefault(camera, furthest_um) + UNREPORTED_UM:
+                follower.owing_since_s.setdefault(camera, now_s)
         after_s = now_s - FIRST_READINGS_S if ask.read_at_s is None else ask.read_at_s
         readings = self._odometer.readings_after(after_s)
         return Answer(self._run, ask.sent_s, now_s, readings, follower.taken, self._orders())
@@ -94,10 +114,12 @@ class Lead:
 
         segment = handed.segment
         if segment.camera not in follower.cameras:
-            follower.trouble = f"its node calls a camera {segment.camera!r}, so its results are not used"
+            follower.misnaming = f"its node calls a camera {segment.camera!r}, so its results are not used"
         elif segment.from_um == segment.to_um:
             self._conductor.add_news(CountLost(segment.uninspected_reason or ""))
         elif segment.epoch == self._run:
+            follower.reported_um[segment.camera] = self._odometer.furthest_um
+            follower.owing_since_s.pop(segment.camera, None)
             self._conductor.add(step_for)
 
     def _orders(self) -> Orders | None:

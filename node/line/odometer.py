@@ -47,6 +47,10 @@ class Odometer:
         return round(self._um)
 
     @property
+    def furthest_um(self) -> float:
+        return self._furthest_um
+
+    @property
     def read_at_s(self) -> float:
         with self._changed:
             return self._readings[-1][0] if self._readings else -math.inf

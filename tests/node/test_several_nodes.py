@@ -8,6 +8,8 @@ from queue import Empty, SimpleQueue
 from threading import Event, Thread
 from types import SimpleNamespace
 
+import pytest
+
 from node.line.follower import Follower, Obedience
 from node.line.lead import Lead
 from node.line.odometer import Odometer
@@ -118,7 +120,7 @@ def test_two_nodes_give_one_map_also_after_the_lead_has_restarted(tmp_path):
                 Led(address=address, public_key=keys.public), own_keys, odometer, lambda: None
             )
             other = Box(Mount("right", 1.0, 280_000), odometer, follower.store, stack)
-            recipes = SimpleNamespace(set_up=lambda recipe, *_: Setup(recipe, WhiteSpots()))
+            recipes = SimpleNamespace(set_up=lambda recipe, *_, **__: Setup(recipe, WhiteSpots()))
             for service in (follower, Obedience(follower, other.conductor, recipes)):
                 stack.enter_context(in_background(service, Event()))
             rolls = [run_roll(lead, other, 0)]
@@ -129,3 +131,20 @@ def test_two_nodes_give_one_map_also_after_the_lead_has_restarted(tmp_path):
         [defect] = roll.defects
         assert (len(defect.sightings), defect.place.along_um, defect.place.across_um) == (2, 140_000, 290_000)
         assert (roll.length_um, roll.width_um, roll.uninspected) == (3 * FRAME_UM, 580_000, ())
+
+
+@pytest.mark.parametrize(("camera", "cause"), [(None, "no results"), ("rihgt", "calls a camera 'rihgt'")])
+def test_a_follower_that_answers_but_inspects_nothing_is_an_alarm(tmp_path, monkeypatch, camera, cause):
+    monkeypatch.setattr("node.line.lead.LATEST_RESULT_S", 0)
+    keys, own_keys = (KeyPair.load_or_create(tmp_path / name) for name in "ab")
+    with leading(keys, own_keys.public, "tcp://127.0.0.1:*") as lead:
+        led, odometer = Led(address=lead.lead.address, public_key=keys.public), Odometer()
+        with in_background(follower := Follower(led, own_keys, odometer, lambda: None), Event()):
+            eventually(lambda: lead.lead.trouble is None and odometer.run is not None)
+            if camera:
+                follower.store(Segment(camera, odometer.run, 0, FRAME_UM, None), {}, b"")
+            lead.odometer.note(time.monotonic(), 1_000_000)
+            eventually(lambda: cause in (lead.lead.trouble or ""))
+            follower.store(Segment("right", odometer.run, 0, FRAME_UM, None), {}, b"")
+            eventually(lambda: any(isinstance(each, Segment) for each in lead.records))
+            assert bool(lead.lead.trouble) == bool(camera)
