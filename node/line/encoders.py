@@ -86,14 +86,19 @@ def _serial_counts(counter: SerialCounter) -> Counts:
     with serial.Serial(counter.port, counter.baud, timeout=LONGEST_SILENCE_S, exclusive=True) as port:
         # The first line may have lost its start.
         port.read_until(size=_LONGEST_LINE)
-        while (line := port.read_until(size=_LONGEST_LINE)).endswith(b"\n"):
-            try:
-                count = int(line)
-            except ValueError:
-                break
-            # Lines that have queued up are of unknown age, so only the newest counts.
-            if port.in_waiting < len(line):
+        line = b""
+        # All that waits is read at once. Byte by byte, a busy node would never catch up with a quick counter.
+        while len(line) < _LONGEST_LINE and (more := port.read(port.in_waiting or 1)):
+            *whole, line = (line + more).split(b"\n")
+            if whole:
+                try:
+                    # Lines that have queued up are of unknown age, so only the newest counts.
+                    count = int(whole[-1])
+                except ValueError:
+                    line = whole[-1] + b"\n"
+                    break
                 yield time.monotonic(), count
+        line = line[:_LONGEST_LINE]
         raise InputError(
             f"{counter.port} sends {line!r}, not a count" if line else f"{counter.port} is silent"
         )
