@@ -88,12 +88,15 @@ def compare(
         _speed(predictors, (frames or [each.image for each in pictures])[:_TIMED_PICTURES]),
         names.figure(decides=False),
     )
-    return Comparison(current.id, figures, _objection(figures, len(confirmed.cases) + len(painted.cases)))
+    flaws_tried, harmless_tried = len(confirmed.cases + painted.cases), len(dismissed.cases + clean.cases)
+    return Comparison(current.id, figures, _objection(figures, flaws_tried, harmless_tried))
 
 
-def _objection(figures: Sequence[Figure], flaws_tried: int) -> str | None:
+def _objection(figures: Sequence[Figure], flaws_tried: int, harmless_tried: int) -> str | None:
     if not flaws_tried:
         return "The held-out rolls have no flaw or clean frame that could show misses."
+    if not harmless_tried:
+        return "The held-out rolls have no dismissed mark or clean frame that could show false alarms."
     worse = "; ".join(
         f"{each.name.lower()} {each.candidate:g} against {each.current:g}"
         for each in figures

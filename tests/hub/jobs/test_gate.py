@@ -46,6 +46,13 @@ def test_the_gate_refuses_more_misses_and_more_false_alarms(quick_engine, monkey
     assert bool(found) == bool(worse) == bool(comparison.objection)
 
 
+def test_the_gate_refuses_when_nothing_could_show_false_alarms(quick_engine, monkeypatch):
+    monkeypatch.setattr("engines.gate.compare._TIMED_ROUNDS", 1)
+    image, flaws = web(flaws=4).frame(0)
+    pictures = [Reviewed("", image, tuple(flaw.box for flaw in flaws))]
+    assert "false alarms" in compare(quick_engine, quick_engine, Sensitivity(), pictures).objection
+
+
 def test_the_gate_refuses_a_slower_candidate(quick_engine, monkeypatch):
     # Read before and after the current engine, and then before and after the candidate.
     monkeypatch.setattr("engines.gate.compare._TIMED_ROUNDS", 1)
