@@ -59,7 +59,7 @@ class Recorder:
 
     @property
     def trouble(self) -> str | None:
-        """Why some camera's latest frame was not inspected. What all of them say is said once."""
+        """Why some camera's latest cloth was not inspected. What all of them say is said once."""
         troubled = [track for track in self.tracks if track.trouble]
         if not troubled:
             return None
@@ -85,7 +85,7 @@ class Recorder:
         self._was_numbered = self.marks.open_order is not None
         self.marks.end_roll(at_um)
         for track in self.tracks:
-            track.trouble = None
+            track.forget_trouble()
         if order is not None:
             self._start(order, setup, at_um)
 

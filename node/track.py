@@ -1,5 +1,9 @@
 """One camera's way along the odometer: from its screened frames, in order, to stretches and sightings."""
 
+from collections import deque
+from collections.abc import Sequence
+from itertools import groupby
+
 from engines.vision.cascade import Outcome
 from engines.vision.health import FLAGGED_ALL_OVER
 from node.continuity import FROZEN, Continuity
@@ -13,6 +17,8 @@ from protocol.records import SEAM, Segment, Sighting
 # Of those that are kept from cloth which is unlike the article.
 MOST_STRANGE_FLAWS_A_FRAME = 6
 MOST_STRANGE_FLAWS_A_ROLL = 100
+# So many gaps, among so many of the latest stretches, keep coming.
+RECURRING_GAPS, RECENT_STRETCHES = 3, 8
 
 
 class Track:
@@ -25,8 +31,12 @@ class Track:
         self.run: int | None = None
         # What has passed while this run was watching.
         self.seen_px = 0
-        # Why the latest frame was not inspected, if it was not.
+        self.forget_trouble()
+
+    def forget_trouble(self) -> None:
+        # Why the latest frame, or most of the latest cloth, was not inspected.
         self.trouble: str | None = None
+        self._recent = deque[Segment](maxlen=RECENT_STRETCHES)
 
     def begin_roll(self) -> None:
         self._continuity = Continuity()
@@ -67,7 +77,8 @@ class Track:
             signs=screening.signs,
             gauging=screening.gauging,
         )
-        self.trouble = stretch.uninspected_reason
+        self._recent.append(stretch)
+        self.trouble = stretch.uninspected_reason or _recurring_reason(self._recent)
         return stretch, sighted
 
     def _few_of(self, sighted: list[Sighted]) -> list[Sighted]:
@@ -77,6 +88,14 @@ class Track:
             return []
         self._strange_flaws += len(flaws)
         return flaws
+
+
+def _recurring_reason(stretches: Sequence[Segment]) -> str | None:
+    """A good frame follows each gap at once, so the latest alone would hide that most cloth is missed."""
+    gaps = sum(is_gap for is_gap, _ in groupby(bool(each.uninspected_reason) for each in stretches))
+    missed = [each for each in stretches if each.uninspected_reason]
+    missed_um, all_um = (sum(each.to_um - each.from_um for each in own) for own in (missed, stretches))
+    return missed[-1].uninspected_reason if gaps >= RECURRING_GAPS and 2 * missed_um > all_um else None
 
 
 def _decide(screening: Screening, placement: Placement) -> tuple[list[Sighted], str | None]:
