@@ -18,7 +18,7 @@ class ModbusError(OSError):
 
 
 class Modbus:
-    """Belongs to one thread. It connects when first used, and again after any failure. Addresses start at 0."""
+    """Belongs to one thread. It connects when first used, and after any failure. Addresses start at 0."""
 
     def __init__(self, host: str, port: int, unit: int, timeout_s: float) -> None:
         self._client = ModbusTcpClient(host, port=port, timeout=timeout_s, retries=0)
