@@ -69,7 +69,7 @@ def correct(
             were = before.forward(batch.pictures)[0]
             stands_out = np.maximum(logits, were) > quiet
             keep_up = _KEEP_UP * (were > quiet) + _KEEP_PEAK_UP * _peaks((were - quiet) / (sure - quiet))
-            is_plain = np.stack([_grown(each) == 0 for each in (were > quiet + 1).any(1)])[:, None]
+            is_plain = np.stack([_grown(each) == 0 for each in (were - quiet).max(1) > 1])[:, None]
             plain_top = np.maximum(were, quiet - _TAIL_LOGITS)
             # It weighs itself too, since only a mark's highest cell decides whether it is flagged.
             excess = (logits - quiet).clip(0, _MOST_EXCESS_LOGITS)
