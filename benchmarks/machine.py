@@ -282,8 +282,7 @@ def measure(cloth: Any, engine: Engine, by: str, nodes: int) -> str:
         min((spot.miss_mm(each, MM_PER_PX) for each in roll.defects), default=np.inf) for spot in on_roll
     )
     delays_ms = list(stop_delays_ms(machine, plc, spots))
-    for defect in roll.defects:
-        print(f"Found: {defect.place} in {[each.frame for each in defect.sightings]}", file=sys.stderr)
+    print(f"Stops, in ms: {[round(each, 0) for each in delays_ms]}", file=sys.stderr)
     for stretch in roll.uninspected:
         print(f"Uninspected: {stretch.from_um} to {stretch.to_um} um, {stretch.description}", file=sys.stderr)
     cells = (

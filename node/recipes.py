@@ -4,6 +4,7 @@ import dataclasses
 import logging
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from threading import Event, Lock
 
@@ -16,7 +17,7 @@ from node.screening import BLIND, Setup
 from node.shelf import Shelf
 from protocol.errors import InputError
 from protocol.messages import Wanted
-from protocol.recipe import NO_RECIPE, Dye, Recipe
+from protocol.recipe import NO_RECIPE, Dye, Recipe, StopRules
 from protocol.signing import check_engine_signature
 
 log = logging.getLogger(__name__)
@@ -128,6 +129,10 @@ class Recipes:
                 )
         engine = dyed(self._shelf.engine(recipe.engine_id), dye, any_colour=any_colour)
         setup = Setup.of(recipe, engine, self._mm_per_px, dye, leads=self._leads)
+        if recipe.stops != StopRules():
+            # The first stop must not wait for models to load. A node may leave them to its workers.
+            with suppress(InputError):
+                self._shelf.second_stage(recipe.engine_id).load()
         self.device = engine.device.name
         return dataclasses.replace(setup, any_colour=any_colour and dye is None)
 

@@ -41,9 +41,9 @@ class Lens:
 
     def __init__(self, cloth: Image, mount: Mount, shape: tuple[int, int]) -> None:
         self._cloth, self._mount, self._shape = cloth, mount, shape
-        rng = np.random.default_rng(mount.across_um)
-        self._noises = rng.normal(0, SENSOR_NOISE, (7, *shape)).astype(np.float32)
-        self._taken = 0
+        self._rng = np.random.default_rng(mount.across_um)
+        # Each picture takes another part of it, which is quicker than drawing more.
+        self._noise = self._rng.normal(0, SENSOR_NOISE, (2 * shape[0], 2 * shape[1])).astype(np.float32)
 
     def picture(self, odometer_um: float) -> Image:
         mount, (rows_px, width_px) = self._mount, self._shape
@@ -51,7 +51,9 @@ class Lens:
         row, part = int(top_px), top_px % 1
         left_px = mount.rows_px(mount.across_um)
         rows = self._cloth[row : row + rows_px + 1, left_px : left_px + width_px]
-        self._taken += 1
+        y, x = self._rng.integers(self._shape)
         levels = cv2.addWeighted(rows[:-1], 1 - part, rows[1:], part, 0, dtype=cv2.CV_32F)
-        image = np.asarray(cv2.convertScaleAbs(levels + self._noises[self._taken % 7]), np.uint8)
+        image = np.asarray(
+            cv2.convertScaleAbs(levels + self._noise[y : y + rows_px, x : x + width_px]), np.uint8
+        )
         return np.ascontiguousarray(image[::-1]) if mount.rows_reversed else image

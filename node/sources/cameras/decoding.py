@@ -12,7 +12,7 @@ from node.sources.cameras.capture import CameraError, Capture
 from node.sources.cameras.timing import CameraClock, FrameCounter
 
 
-def decoded(container: InputContainer) -> Iterator[Capture]:
+def decoded(container: InputContainer, frames_late: int = 0) -> Iterator[Capture]:
     if not container.streams.video:
         raise CameraError("its stream holds no video")
     clock, counter = CameraClock(), FrameCounter()
@@ -32,6 +32,7 @@ def decoded(container: InputContainer) -> Iterator[Capture]:
             is_grey = picture.format.name.startswith("gray")
             shape = (picture.height, picture.width) if is_grey else (picture.height, picture.width, 3)
             at_s, number = clock.taken_at_s(picture.time), counter.number(picture.time)
+            at_s -= frames_late * counter.period_s
             if is_damaged:
                 yield Capture.spoilt(shape, at_s, number)
             else:

@@ -26,7 +26,8 @@ def connect(camera: Rtsp) -> Connection:
     timeouts_s = (CONNECTING_S, camera.timeout_s)
     try:
         with av.open(f"{scheme}://{login}{place}", options=OPTIONS, timeout=timeouts_s) as container:
-            yield from decoded(container)
+            # FFmpeg knows that a frame is whole only once the next begins.
+            yield from decoded(container, frames_late=1)
         return
     except av.ExitError:
         cause = f"sent nothing for {camera.timeout_s:g} s"

@@ -39,11 +39,15 @@ class FrameCounter:
         self._last_s: float | None = None
         self._number = -1
 
+    @property
+    def period_s(self) -> float:
+        return median_low(self._periods_s or [0.0])
+
     def number(self, stamp_s: float | None) -> int:
         last_s, self._last_s = self._last_s, stamp_s
         if stamp_s is None or last_s is None or stamp_s <= last_s:
             self._number += 1
         else:
             self._periods_s.append(stamp_s - last_s)
-            self._number += max(1, round((stamp_s - last_s) / median_low(self._periods_s)))
+            self._number += max(1, round((stamp_s - last_s) / self.period_s))
         return self._number
