@@ -20,7 +20,7 @@ from engines.learn.look import (
     measure_selvedge_px,
     with_hue,
 )
-from engines.learn.reviewed import Reviewed, corrections_of
+from engines.learn.reviewed import Reviewed, corrections_of, harmless_windows
 from engines.learn.swatches import good_swatch
 from engines.manifest import ScreenerSpec
 from engines.models.screener.adapt import OnStep, adapt
@@ -149,14 +149,15 @@ class Lesson:
         else:
             self.notes.append("On this cloth the screener needs full precision, which is a third slower.")
 
-    def fit_second_look(self) -> None:
+    def fit_second_look(self, reviewed: Sequence[Reviewed] = ()) -> None:
         peaks = [
             (frame, peak)
             for frame, cells in zip(self.scored, self._flawed, strict=True)
             for peak in peaks_above(np.where(cells, -np.inf, frame.scores), -np.inf)
             if is_clear_of_selvedge(peak, frame, self.spec.look.selvedge_px)
         ]
+        harmless = harmless_windows(Scorer(self.engine), reviewed)
         try:
-            self.engine = with_second_look(self.engine, peaks, self.megapixels, self._pool)
+            self.engine = with_second_look(self.engine, peaks, self.megapixels, self._pool, harmless)
         except NoWeightsError as error:
             self.notes.append(f"{error} This engine has no second look, and misses fainter flaws.")

@@ -1,7 +1,9 @@
 """Pictures that people have judged, and what the screener is to learn from each."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -10,12 +12,15 @@ from engines.data.flaws import Form
 from engines.models.screener.correct import Correction
 from engines.models.screener.examples import Swatch
 from engines.vision.health import UnfitFrameError
+from engines.vision.regions import Peak, cut_region
 from engines.vision.scorer import Scored, Scorer
 from engines.vision.tiles import CELL_PX
 from protocol.geometry import PixelBox
 
 # The cells of a flaw that are held up are those within this much of its best, in logits.
 _CORE_LOGITS = 1.5
+_WINDOW_SHIFTS_PX = (-13, 0, 13)
+_MOST_WINDOWS = 900
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,24 @@ def corrections_of(scorer: Scorer, pictures: Sequence[Reviewed]) -> tuple[list[C
                 form = int(logits.max((1, 2)).argmax())
                 corrections.append(Correction(swatch, logits[form] > logits.max() - _CORE_LOGITS, form))
     return corrections, notes
+
+
+def harmless_windows(scorer: Scorer, pictures: Sequence[Reviewed]) -> list[tuple[Image, PixelBox]]:
+    """The second look's view of the newest dismissed marks, from each side that it might be sent."""
+    windows: list[tuple[Image, PixelBox]] = []
+    for picture in (each for each in pictures if each.harmless):
+        if len(windows) >= _MOST_WINDOWS:
+            break
+        with suppress(UnfitFrameError):
+            scored = scorer.score(picture.image)
+            rows, columns = scored.picture.shape
+            for box, (right_px, down_px) in product(picture.harmless, product(_WINDOW_SHIFTS_PX, repeat=2)):
+                x = (box.x0 + box.x1) // 2 - scored.cloth.columns.start + right_px
+                y = (box.y0 + box.y1) // 2 + down_px
+                if 0 <= x < columns and 0 <= y < rows:
+                    crop = cut_region(scored, Peak(0.0, PixelBox(x, y, x + 1, y + 1), x, y)).crop
+                    windows.append((crop.pixels, crop.focus))
+    return windows
 
 
 def _cells(scored: Scored, box: PixelBox) -> Array:

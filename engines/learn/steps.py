@@ -92,7 +92,7 @@ def learn(
             lesson.quantise()
         if second_look:
             progress("Fitting the second look")
-            lesson.fit_second_look()
+            lesson.fit_second_look(reviewed)
 
     threshold = FirstStage(lesson.engine, Sensitivity(), mm_per_px or USUAL_MM_PER_PX).upper_threshold
     flaws = [

@@ -33,14 +33,20 @@ _DEPTH_IN_GRAINS = (5, 14)
 _DIRECTIONS = 8
 # The second look's say beside the screener's, each measured in the scale of its own tail.
 _SAY = 0.6
+_HARMLESS_WEIGHT = 1.0
 _FOLDS = 3
 _BATCH = 16
 
 
-def _statistics(good: Floats, flawed_patches: Floats) -> Statistics:
+def _statistics(good: Floats, flawed_patches: Floats, harmless: Floats) -> Statistics:
     patches = good.reshape(-1, good.shape[-1])
     mean = patches.mean(0)
-    variances, axes = np.linalg.eigh(np.cov(patches.T, dtype=np.float32))
+    covariance = np.cov(patches.T, dtype=np.float32)
+    if len(harmless):
+        # The ways in which dismissed marks differ from cloth become ways in which good cloth varies.
+        departures = harmless.reshape(-1, len(mean)) - mean
+        covariance += _HARMLESS_WEIGHT * departures.T @ departures / len(departures)
+    variances, axes = np.linalg.eigh(covariance)
     # The floor keeps directions that a small sample barely shows from swamping the rest.
     whitening = axes / np.sqrt(variances + variances.mean() * 3e-3)
     pushes = (flawed_patches - mean) @ whitening
@@ -60,9 +66,9 @@ def _painted(crop: Image, focus: PixelBox, grain: float, rng: Rng) -> tuple[Imag
 
 
 def with_second_look(
-    engine: Engine, peaks: Sequence[tuple[Scored, Peak]], mpx: float, pool: Executor
+    engine: Engine, peaks: Sequence[tuple[Scored, Peak]], mpx: float, pool: Executor, harmless: Crops = ()
 ) -> Engine:
-    """`peaks` are those of every block of `mpx` megapixels of good cloth."""
+    """`peaks` are of every block of `mpx` megapixels of good cloth. `harmless` shows dismissed marks."""
     for device in CPU.precisions():
         backbone(SHA256, device)
 
@@ -83,10 +89,14 @@ def with_second_look(
         covers.append(cover >= 0.8 * cover.max())
     flawed_patches = features_of(flawed_crops)[np.array(covers)]
 
+    marks = features_of(harmless) if harmless else good[:0]
+
     # Each window is scored by statistics that never saw it, as new cloth will be.
     oddness, folds = np.empty(len(good), np.float32), np.arange(len(good)) % _FOLDS
     for fold in range(_FOLDS):
-        oddness[folds == fold] = _statistics(good[folds != fold], flawed_patches).oddness(good[folds == fold])
+        oddness[folds == fold] = _statistics(good[folds != fold], flawed_patches, marks).oddness(
+            good[folds == fold]
+        )
     weight = _SAY / fit_tail(oddness, mpx).scale
     together = np.array([peak.score for _, peak in chosen]) + weight * oddness
     tail = fit_tail(together, mpx)
@@ -94,6 +104,6 @@ def with_second_look(
     tail = replace(tail, scale=max(tail.scale, math.hypot(1, _SAY)))
     return engine.changed(
         f"second look fitted to {len(good)} windows",
-        {STATISTICS_NAME: _statistics(good, flawed_patches).to_bytes()},
+        {STATISTICS_NAME: _statistics(good, flawed_patches, marks).to_bytes()},
         second_look=SecondLookSpec(SHA256, weight, tail),
     )
