@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from threading import Event, Thread
@@ -71,7 +71,7 @@ STOP, CLEAR_STOP = 0, 0
 PATIENCE_S = 120
 
 
-def places_um(ride: list[tuple[float, float]]) -> Any:
+def places_um(ride: Sequence[tuple[float, float]]) -> Any:
     """For each millisecond."""
     times_s, speeds = np.cumsum([0, *(each for each, _ in ride)]), [0, *(each for _, each in ride)]
     return np.cumsum(np.interp(np.arange(0, times_s[-1], 0.001), times_s, speeds)) * UM_PER_M / 60_000
@@ -119,7 +119,7 @@ class Machine:
         from_s, places = self._ride
         return float(places[min(max(int((at_s - from_s) * 1000), 0), len(places) - 1)])
 
-    def run(self, ride: list[tuple[float, float]]) -> None:
+    def run(self, ride: Sequence[tuple[float, float]]) -> None:
         places = self.at_um(time.monotonic()) + places_um(ride)
         self._ride = (time.monotonic(), places)
         time.sleep(len(places) / 1000 + 1)
@@ -203,11 +203,15 @@ def run_roll(mill: Mill, machine: Machine) -> RollSummary:
             with office.database.reading() as session:
                 return look(session)
 
+        def outcome(session: Any) -> object:
+            latest = latest_command(session, line_named(session, LINE))
+            return latest and latest.outcome
+
         def command(starts: NextRoll | None) -> None:
             with office.database.writing() as session:
                 line = line_named(session, LINE)
                 give(session, TERMINAL, line, str(uuid.uuid4()), running_roll(session, line), starts)
-            await_(lambda: read(lambda session: latest_command(session, line_named(session, LINE)).outcome))
+            await_(lambda: read(outcome))
 
         def roll(session: Any) -> RollSummary | None:
             summaries = (summary_of(session, row) for row in newest_rolls(session) if row.number == "R1")

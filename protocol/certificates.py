@@ -58,7 +58,9 @@ def _general_name(name: str) -> x509.GeneralName:
     try:
         return x509.DNSName(name.encode("idna").decode())
     except UnicodeError as error:
-        raise InputError(f"{name!r} (console_names or host) is neither a host name nor an address.") from error
+        raise InputError(
+            f"{name!r} (console_names or host) is neither a host name nor an address."
+        ) from error
 
 
 def _still_serves(path: Path, wanted: x509.SubjectAlternativeName) -> bool:

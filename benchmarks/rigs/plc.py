@@ -18,6 +18,9 @@ READ_COILS, READ_DISCRETE_INPUTS, READ_HOLDING, READ_INPUT_REGISTERS, WRITE_COIL
 Result = TypeVar("Result")
 
 
+_Kind = TypeVar("_Kind", bound="Plc")
+
+
 class Plc:
     """Enter it again, and it is back on the same port with its tables wiped, as after a power cut."""
 
@@ -27,7 +30,7 @@ class Plc:
         self.changes: list[tuple[float, int, bool]] = []
         self.writes = 0
 
-    def __enter__(self) -> "Plc":
+    def __enter__(self: _Kind) -> _Kind:
         self._coils: dict[int, bool] = {}
         self._loop = asyncio.new_event_loop()
         self._thread = Thread(target=self._loop.run_forever, name="plc", daemon=True)

@@ -1,13 +1,13 @@
 """One Modbus TCP connection, for the encoder and for signals."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Literal
 
 from pymodbus.client import ModbusTcpClient
 from pymodbus.exceptions import ModbusException
-from pymodbus.pdu import ModbusPdu
+from pymodbus.pdu import ModbusPdu, PDUexception
 
 # It would log every failed try. Callers raise one alarm instead.
 logging.getLogger("pymodbus").setLevel(logging.CRITICAL)
@@ -51,11 +51,11 @@ class Modbus:
         except (ModbusException, OSError) as error:
             self.close()
             raise ModbusError(f"{self._name} does not answer") from error
-        if answer.isError():
+        if isinstance(answer, PDUexception):
             raise ModbusError(f"{self._name} refuses address {address} (exception {answer.exception_code})")
         return answer
 
-    def _enough(self, values: list[Any], count: int) -> list[Any]:
+    def _enough(self, values: Sequence[Any], count: int) -> list[Any]:
         if len(values) < count:
             raise ModbusError(f"{self._name} gave {len(values)} values of {count}")
-        return values[:count]
+        return list(values[:count])

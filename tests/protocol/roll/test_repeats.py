@@ -16,7 +16,9 @@ def test_two_rollers_and_a_needle_are_told_apart():
         roller_marks(chance, 0.377, 60) + roller_marks(chance, 1.1, 30, 1200) + needle_marks(chance, 200, 25)
     )
     small, large, needle = find_repeats(even(chance, 200, 150) + planted, WIDTH_UM)
-    assert (roller_diameter_um(small.pitch_um), small.across_um) == pytest.approx((120_000, 402_000), rel=0.01)
+    assert (roller_diameter_um(small.pitch_um), small.across_um) == pytest.approx(
+        (120_000, 402_000), rel=0.01
+    )
     assert (large.pitch_um, large.across_um) == pytest.approx((1_100_000, 1_202_000), rel=0.01)
     assert (needle.pitch_um, needle.flaw_class) == (None, "dropped_stitch")
     assert needle.across_um == pytest.approx(902_000, abs=3_000)
