@@ -54,7 +54,10 @@ def measure(segments: Sequence[Segment], edges: Edges | None, roll_um: int) -> M
     if edges is None:
         return Measures()
     step_um = roll_um // MOST_STATIONS + 1
-    steps = groupby(_steadied(edges.widths_um()), key=lambda row: row[0] // step_um)
+    steps = groupby(
+        _steadied((at_um, float(width_um)) for at_um, width_um in edges.widths_um()),
+        key=lambda row: row[0] // step_um,
+    )
     widths = tuple(min(own, key=lambda row: row[1]) for _, own in steps)
     gauged = [(each, each.gauging) for each in segments if each.gauging and not each.uninspected_reason]
     stations = _stations(gauged, edges, step_um)

@@ -21,7 +21,7 @@ from protocol.signing import check_engine_signature
 from tests.hub.browsing import plain_client
 from tests.hub.playing import PASSWORD, PlayedNode, a_photo, batch
 from tests.protocol.roll.made import ended, segment, started
-from tests.waiting import eventually
+from tests.waiting import PATIENCE_S, eventually
 
 HUB = [sys.executable, "-m", "rollsight", "hub"]
 # The hub, looking for old photos more often, and with a wall clock that is off by the seconds in a file.
@@ -240,14 +240,21 @@ def test_no_verdict_is_lost_to_readers_backups_and_clean_up_under_a_small_quota(
 def test_systemd_hears_that_the_hub_is_ready_alive_and_stopping(office, start, tmp_path):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind(f"\0{tmp_path.name}-{os.getpid()}")
-        systemd.settimeout(60)
+        systemd.settimeout(PATIENCE_S)
+        heard = set()
+
+        def listen():
+            """From the start, as systemd does: the socket holds only ten messages."""
+            while b"STOPPING=1" not in heard:
+                heard.add(systemd.recv(100))
+
+        threading.Thread(target=listen, daemon=True).start()
         hub, _, _ = start(NOTIFY_SOCKET=f"@{tmp_path.name}-{os.getpid()}")
-        for state in (b"READY=1", b"WATCHDOG=1"):
-            eventually(lambda state=state: systemd.recv(100) == state)
+        eventually(lambda: heard >= {b"READY=1", b"WATCHDOG=1"})
         with pytest.raises(InputError, match="Another hub"):
             run_hub(office.settings, threading.Event(), print)
         hub.terminate()
-        eventually(lambda: systemd.recv(100) == b"STOPPING=1")
+        eventually(lambda: b"STOPPING=1" in heard)
     assert hub.wait(30) == 0
 
 

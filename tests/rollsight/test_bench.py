@@ -15,6 +15,7 @@ def bench(*arguments):
     return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
+@pytest.mark.slow
 def test_every_contender_is_timed_on_the_users_cloth(tmp_path, quick_web):
     for index in range(10):
         cv2.imwrite(str(tmp_path / f"{index}.png"), quick_web().frame(index)[0])

@@ -51,6 +51,7 @@ def show_camera(page, scene, image):
     shows(page, "#level", f"{level:.0f}")
 
 
+@pytest.mark.slow
 def test_a_camera_is_calibrated_on_its_page_and_a_spare_board_takes_over(tmp_path, page):
     target = cv2.cvtColor(Rig(COLOUR_SHAPE[:2], k1=-2).target((160, 10)), cv2.COLOR_GRAY2BGR)
     scene, state = SimpleNamespace(image=target // 5), tmp_path / "loom"

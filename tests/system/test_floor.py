@@ -26,6 +26,7 @@ LEARNING_MS = 300_000
 def mill(tmp_path, monkeypatch):
     # With no weights there is no second look, which is most of the time that learning takes.
     monkeypatch.setenv("ROLLSIGHT_WEIGHTS", str(tmp_path))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     with closing(Mill(tmp_path)) as mill:
         with mill.office() as office:
             office.add_user("ada", PASSWORD)
@@ -76,7 +77,8 @@ def test_a_new_line_learns_its_first_article_and_obeys_the_operator(mill, page):
     shows(page, "#roll h2", "R-2")
     press(page, "end")
     shows(page, "#roll", "has run uninspected")
-    page.get_by_role("button", name="Acknowledge").first.click()
+    alarm = page.locator("#alarms > div", has_text="Cloth is running with no roll")
+    alarm.get_by_role("button", name="Acknowledge").click(timeout=PATIENCE_S * 1000)
     shows(page, "#alarms", "Acknowledged by ada")
 
     with mill.office() as office:

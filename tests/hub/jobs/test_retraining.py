@@ -32,6 +32,7 @@ def flagged(engine, web, boxes_of):
     return count
 
 
+@pytest.mark.slow
 def test_retraining_drops_the_dismissed_marks_and_keeps_the_flaws(
     redis_server, office, mill, client, dispatcher, quick_engine
 ):
