@@ -17,6 +17,7 @@ from protocol.records import SEAM, Segment, Sighting
 # Of those that are kept from cloth which is unlike the article.
 MOST_STRANGE_FLAWS_A_FRAME = 6
 MOST_STRANGE_FLAWS_A_ROLL = 100
+STANDS_OUT_BY = 1.25
 # So many gaps, among so many of the latest stretches, keep coming.
 RECURRING_GAPS, RECENT_STRETCHES = 3, 8
 
@@ -82,10 +83,13 @@ class Track:
         return stretch, sighted
 
     def _few_of(self, sighted: list[Sighted]) -> list[Sighted]:
-        """A flaw that stands alone is real on any cloth. Many at once only say that the cloth is another."""
+        """A flaw that stands alone or out is real on any cloth. Many alike say that the cloth is another."""
         flaws = [each for each in sighted if each.sighting.counts]
-        if len(flaws) > MOST_STRANGE_FLAWS_A_FRAME or self._strange_flaws >= MOST_STRANGE_FLAWS_A_ROLL:
+        if self._strange_flaws >= MOST_STRANGE_FLAWS_A_ROLL:
             return []
+        if len(flaws) > MOST_STRANGE_FLAWS_A_FRAME:
+            crowd = sorted(each.sighting.score for each in flaws)[-MOST_STRANGE_FLAWS_A_FRAME - 1]
+            flaws = [each for each in flaws if each.sighting.score > STANDS_OUT_BY * crowd]
         self._strange_flaws += len(flaws)
         return flaws
 
