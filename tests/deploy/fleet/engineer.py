@@ -125,4 +125,5 @@ class Engineer:
             roll
             for roll in reversed(self.get("rolls", limit=200))
             if (roll["line"], roll["engine_id"]) == (LINES[node], engine_id) and roll["length_m"] >= length_m
+            if not roll["number"].startswith("unnumbered")
         ]
