@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 from pymodbus.client import ModbusTcpClient
 from pymodbus.exceptions import ModbusException
-from pymodbus.pdu import ModbusPdu, PDUexception
 
 # It would log every failed try. Callers raise one alarm instead.
 logging.getLogger("pymodbus").setLevel(logging.CRITICAL)
@@ -45,13 +44,14 @@ class Modbus:
     def close(self) -> None:
         self._client.close()
 
-    def _ask(self, request: Callable[..., ModbusPdu], address: int) -> ModbusPdu:
+    def _ask(self, request: Callable[..., Any], address: int) -> Any:
+        """The answer's class has another name in the releases of pymodbus that run on Python 3.10."""
         try:
             answer = request(address, device_id=self._unit)
         except (ModbusException, OSError) as error:
             self.close()
             raise ModbusError(f"{self._name} does not answer") from error
-        if isinstance(answer, PDUexception):
+        if answer.isError():
             raise ModbusError(f"{self._name} refuses address {address} (exception {answer.exception_code})")
         return answer
 
