@@ -1,7 +1,7 @@
 """An engine carries a few pictures and its answers on them. A device must give the same to use it."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import TypeVar
 
@@ -49,13 +49,19 @@ def reference_cloth(engine: Engine) -> Image:
     return _pictures(engine)[0]
 
 
-def _screener_answers(engine: Engine) -> list[float]:
+def peak_scores(engine: Engine, evened: Iterable[Image]) -> list[float]:
+    """The screener's highest score on each evened picture, on the engine's device."""
     screener, spec = Screener(engine), engine.manifest.screener
     assert spec is not None
-    contrast = spec.look.levels_per_grain / spec.look.grain
+    return [float(on_common_scale(raw, spec.tails[: len(raw)]).max()) for raw in map(screener, evened)]
+
+
+def _screener_answers(engine: Engine) -> list[float]:
+    assert engine.manifest.screener is not None
+    look = engine.manifest.screener.look
+    contrast = look.levels_per_grain / look.grain
     evened = ((picture / picture.mean() - 1) * contrast + GOOD_LEVEL for picture in _pictures(engine))
-    raws = (screener(to_levels(picture)) for picture in evened)
-    return [float(on_common_scale(raw, spec.tails[: len(raw)]).max()) for raw in raws]
+    return peak_scores(engine, map(to_levels, evened))
 
 
 def _second_look_answers(engine: Engine, second_look: SecondLook) -> list[float]:

@@ -28,7 +28,7 @@ from rollsight.bench.material import MM_PER_PX, ONE_FLAWED_IN, Form, Material
 from rollsight.bench.peers import Load, loads
 
 _OUTBOX_BYTES = 100_000_000
-# Stage 2 loads during these, once for a whole shift, so they are not timed.
+# One lap. Stage 2 loads during it, once for a whole shift, so it is not timed.
 _WARM_UP_FRAMES = ONE_FLAWED_IN
 
 
@@ -47,8 +47,9 @@ class _Loop:
         yield Roll("bench", self._run())
 
     def _run(self) -> Iterator[Frame]:
-        yield from (Frame("warm-up", load) for load in self._frames[:_WARM_UP_FRAMES])
+        yield from (Frame("warm-up", load) for load in self._frames)
         if self._period_s:
+            # The warm-up's frames must be through, or the first timed ones would queue behind them.
             time.sleep(1)
         started_s, count = time.perf_counter(), itertools.count()
         while time.perf_counter() < started_s + self._seconds:
