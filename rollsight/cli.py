@@ -24,6 +24,7 @@ from rollsight.commands import (
     jobs,
     learn,
     node,
+    paper,
     predict,
     train,
     worker,
@@ -38,6 +39,7 @@ app.command()(inspect.inspect)
 app.command()(predict.predict)
 app.add_typer(train.app, name="train")
 app.command()(evaluate.evaluate)
+app.add_typer(paper.app, name="paper")
 app.command()(node.node)
 app.command()(worker.worker)
 app.command()(jobs.jobs)
