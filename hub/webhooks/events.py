@@ -10,8 +10,8 @@ from pydantic import BaseModel
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from hub.papers.documents import RollHeading, roll_heading
-from hub.papers.paper import local_time, paper_of
+from hub.documents.as_json import RollHeading, roll_heading
+from hub.documents.particulars import local_time, particulars_of
 from hub.review.view import RollView
 from hub.store.tables.rolls import RollRow
 from hub.store.tables.webhooks import AnnouncedRow, DeliveryRow, WebhookRow
@@ -46,7 +46,7 @@ def announce_roll(session: Session, roll: RollRow, view: RollView) -> None:
         session.scalars(select(WebhookRow)).all(),
         event_type,
         sequence,
-        roll_heading(paper_of(session, view)),
+        roll_heading(particulars_of(session, view)),
     )
 
 

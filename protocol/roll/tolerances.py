@@ -1,4 +1,4 @@
-"""A roll's measures beside what its profile allows. Grades, pages and papers all read these."""
+"""A roll's measures beside what its profile allows. Grades, pages and documents all read these."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -189,7 +189,7 @@ def test_a_shipment_is_graded_by_its_own_rules_from_each_rolls_latest_signed_ins
     api("shipments/2/rolls", {"numbers": ["R-1"]})
 
 
-def test_the_json_paper_says_when_results_came_after_the_sign_off(office, api):
+def test_the_json_document_says_when_results_came_after_the_sign_off(office, api):
     report(office, started(), segment(0, 9.9), segment(9.95, 10), ended(10))
     api("rolls/1/sign-off", {})
     assert not api("rolls/1/roll.json")["overtaken"]

@@ -19,7 +19,7 @@ from protocol.roll.cut_plan import MOST_JOINS, MOST_UNITS, plan_cuts
 from protocol.roll.points import is_running
 from protocol.roll.summary import RollSummary
 
-router = APIRouter(dependencies=[needs(Role.VIEWER)], tags=["Papers"])
+router = APIRouter(dependencies=[needs(Role.VIEWER)], tags=["Documents"])
 
 USUAL_LEAST_PIECE = 20
 USUAL_JOINS = 2

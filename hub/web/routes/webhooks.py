@@ -7,7 +7,7 @@ from fastapi import APIRouter, Form, Request, Response
 from pydantic import BaseModel, Field
 from sqlalchemy import select
 
-from hub.papers.paper import local_time
+from hub.documents.particulars import local_time
 from hub.roles import Role
 from hub.store.paging import page_of
 from hub.store.tables.webhooks import DeliveryRow, WebhookRow

@@ -6,9 +6,9 @@ from typing import Literal
 
 from PIL import Image, ImageDraw
 
-from hub.papers.paper import Paper, time_text, unit_word
-from hub.papers.strips import map_strips
-from hub.papers.typesetting import typeset
+from hub.documents.particulars import Particulars, time_text, unit_word
+from hub.documents.strips import map_strips
+from hub.documents.typesetting import typeset
 from hub.reports.folder import ReadPhoto
 from hub.reports.text import class_text, points_text
 from protocol.records import Sighting
@@ -21,22 +21,22 @@ PHOTO_SIDE_PX = 320
 MOST_LISTED = 5_000
 
 
-def report_pdf(paper: Paper, read_photo: ReadPhoto, page_size: PageSize = "a4") -> bytes:
-    summary, scale = paper.summary, paper.scale
-    photos = _worst_photos(paper, read_photo)
+def report_pdf(roll: Particulars, read_photo: ReadPhoto, page_size: PageSize = "a4") -> bytes:
+    summary, scale = roll.summary, roll.scale
+    photos = _worst_photos(roll, read_photo)
     count = len(summary.defects)
     words = {
         "page_size": page_size,
-        "number": paper.number,
+        "number": roll.number,
         "verdict": summary.grade.verdict,
-        "signed": paper.signature is not None,
-        "standing": paper.standing,
-        "cautions": paper.cautions,
-        "made_at": time_text(paper.made_at),
-        "details": {**paper.details, "Inspected": time_text(paper.started_at)},
-        "figures": paper.figures,
+        "signed": roll.signature is not None,
+        "standing": roll.standing,
+        "cautions": roll.cautions,
+        "made_at": time_text(roll.made_at),
+        "details": {**roll.details, "Inspected": time_text(roll.started_at)},
+        "figures": roll.figures,
         "defect_count": count,
-        "strips": map_strips(paper, photos),
+        "strips": map_strips(roll, photos),
         "uninspected": [
             (scale.along(s.from_um), scale.along(s.to_um), s.description) for s in summary.uninspected
         ],
@@ -52,20 +52,20 @@ def report_pdf(paper: Paper, read_photo: ReadPhoto, page_size: PageSize = "a4") 
             if check.worst or check.verdict
         ],
         "unmeasured": ", ".join(check.name for check in summary.checks if not check.worst),
-        "classes": _classes(paper),
-        "photos": [_captioned(paper, index) for index in photos],
+        "classes": _classes(roll),
+        "photos": [_captioned(roll, index) for index in photos],
         "photos_note": "" if len(photos) == count else f"{len(photos)} of {count} defects, by most points",
-        "defects": [_row(paper, index) for index in range(min(count, MOST_LISTED))],
+        "defects": [_row(roll, index) for index in range(min(count, MOST_LISTED))],
         "defects_note": f"The first {MOST_LISTED:,}. The XLSX file has them all."
         if count > MOST_LISTED
         else "",
-        "rules": _rules(paper),
+        "rules": _rules(roll),
     }
     return typeset("report.typ", words, {f"{index}.jpg": jpeg for index, jpeg in photos.items()})
 
 
-def _row(paper: Paper, index: int) -> list[str]:
-    defect, award, scale = paper.summary.defects[index], paper.summary.grade.awards[index], paper.scale
+def _row(roll: Particulars, index: int) -> list[str]:
+    defect, award, scale = roll.summary.defects[index], roll.summary.grade.awards[index], roll.scale
     place = defect.place
     return [
         str(index + 1),
@@ -79,34 +79,34 @@ def _row(paper: Paper, index: int) -> list[str]:
     ]
 
 
-def _captioned(paper: Paper, index: int) -> dict[str, str]:
-    number, along, _, name, *_ = _row(paper, index)
-    caption = f"{along} · {points_text(paper.summary.grade.awards[index].points)}"
+def _captioned(roll: Particulars, index: int) -> dict[str, str]:
+    number, along, _, name, *_ = _row(roll, index)
+    caption = f"{along} · {points_text(roll.summary.grade.awards[index].points)}"
     return {"file": f"{index}.jpg", "number": number, "name": name, "caption": caption}
 
 
-def _classes(paper: Paper) -> list[tuple[str, str, str]]:
-    counts = Counter(defect.flaw_class for defect in paper.summary.defects)
+def _classes(roll: Particulars) -> list[tuple[str, str, str]]:
+    counts = Counter(defect.flaw_class for defect in roll.summary.defects)
     points: Counter[str] = Counter()
-    for defect, award in zip(paper.summary.defects, paper.summary.grade.awards, strict=True):
+    for defect, award in zip(roll.summary.defects, roll.summary.grade.awards, strict=True):
         points[defect.flaw_class] += award.points
     return [(class_text(name), str(counts[name]), str(total)) for name, total in points.most_common()]
 
 
-def _rules(paper: Paper) -> str:
-    scale = paper.summary.scale
+def _rules(roll: Particulars) -> str:
+    scale = roll.summary.scale
     one, two, three = map(scale.across, scale.point_limits_um)
     holes = f"2 up to {scale.across(scale.small_hole_um)}, else 4"
     return (
         f"Graded by the four-point system (ASTM D5430). A defect scores 1 point up to {one}, 2 up to {two}, "
-        f"3 up to {three}, else 4. Holes score {4 if paper.summary.profile.every_hole_scores_4 else holes}. "
+        f"3 up to {three}, else 4. Holes score {4 if roll.summary.profile.every_hole_scores_4 else holes}. "
         f"No {unit_word(scale)} scores more than 4. A running defect scores 4 in each that it crosses."
     )
 
 
-def _worst_photos(paper: Paper, read_photo: ReadPhoto) -> dict[int, bytes]:
+def _worst_photos(roll: Particulars, read_photo: ReadPhoto) -> dict[int, bytes]:
     """By the defect's index, in order along the roll."""
-    defects, awards = paper.summary.defects, paper.summary.grade.awards
+    defects, awards = roll.summary.defects, roll.summary.grade.awards
     photos = {}
     for index in sorted(range(len(defects)), key=lambda i: (-awards[i].points, -defects[i].score)):
         strongest_first = sorted(defects[index].sightings, key=lambda sighting: -sighting.score)

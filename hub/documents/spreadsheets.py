@@ -10,39 +10,39 @@ from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.styles import Font
 from openpyxl.utils import get_column_letter
 
-from hub.papers.paper import Paper, time_text
+from hub.documents.particulars import Particulars, time_text
 from hub.reports.defect_list import Cell, as_csv, defect_table
 
 
-def defects_csv(paper: Paper) -> str:
-    return as_csv(_table_with_total(paper))
+def defects_csv(roll: Particulars) -> str:
+    return as_csv(_table_with_total(roll))
 
 
-def roll_xlsx(paper: Paper) -> bytes:
-    verdict = paper.summary.grade.verdict.upper()
+def roll_xlsx(roll: Particulars) -> bytes:
+    verdict = roll.summary.grade.verdict.upper()
     about = [
-        ("Roll", paper.number),
+        ("Roll", roll.number),
         ("Grade", verdict),
-        ("Status", paper.standing),
-        *(("Note", caution) for caution in paper.cautions),
-        *paper.details.items(),
-        ("Inspected", time_text(paper.started_at)),
-        *paper.figures.items(),
-        ("Saved", time_text(paper.made_at)),
+        ("Status", roll.standing),
+        *(("Note", caution) for caution in roll.cautions),
+        *roll.details.items(),
+        ("Inspected", time_text(roll.started_at)),
+        *roll.figures.items(),
+        ("Saved", time_text(roll.made_at)),
     ]
     workbook = Workbook(write_only=True)
     _add_sheet(workbook, "Roll", about, widths=(24, 70))
-    _add_sheet(workbook, "Defects", _table_with_total(paper), widths=(24, *[15] * 6, 8, 70))
+    _add_sheet(workbook, "Defects", _table_with_total(roll), widths=(24, *[15] * 6, 8, 70))
     saved = io.BytesIO()
     workbook.save(saved)
     return saved.getvalue()
 
 
-def _table_with_total(paper: Paper) -> list[Sequence[Cell]]:
+def _table_with_total(roll: Particulars) -> list[Sequence[Cell]]:
     """The last row gives the grade, so that even a list with no defects says whether it is provisional."""
-    header, *rows = defect_table(paper.summary, paper.scale)
-    grade = paper.summary.grade
-    note = " ".join([f"Roll {paper.number}: {grade.verdict}.", paper.standing, *paper.cautions])
+    header, *rows = defect_table(roll.summary, roll.scale)
+    grade = roll.summary.grade
+    note = " ".join([f"Roll {roll.number}: {grade.verdict}.", roll.standing, *roll.cautions])
     return [header, *rows, ["Total", *[None] * (len(header) - 3), grade.points, note]]
 
 

@@ -13,10 +13,10 @@ import typst
 from openpyxl import load_workbook
 from playwright.sync_api import expect
 
-from hub.papers import typesetting
-from hub.papers.label import label_pdf
-from hub.papers.paper import Paper
-from hub.papers.report import report_pdf
+from hub.documents import typesetting
+from hub.documents.label import label_pdf
+from hub.documents.particulars import Particulars
+from hub.documents.report import report_pdf
 from hub.reports.defect_list import parse_defect_list
 from protocol.roll.grading import grade_roll
 from protocol.roll.profile import Profile
@@ -38,9 +38,9 @@ def text_of(pdf):
     return " ".join("".join(each for each in text if each.isprintable() or each.isspace()).split())
 
 
-def paper(summary=None, **details):
+def particulars(summary=None, **details):
     now = datetime.now().astimezone()
-    return Paper(1, "R-1", now, summary or roll(9, segment(0, 9)), details, None, METRIC, now)
+    return Particulars(1, "R-1", now, summary or roll(9, segment(0, 9)), details, None, METRIC, now)
 
 
 def cells_of(xlsx):
@@ -49,7 +49,7 @@ def cells_of(xlsx):
 
 @needs_poppler
 @on_sqlite
-def test_every_paper_says_provisional_until_sign_off_and_gives_what_was_missed(office, client):
+def test_every_document_says_provisional_until_sign_off_and_gives_what_was_missed(office, client):
     roll_id = add_roll(office, dark_m=7)
     readers = {
         "report.pdf": text_of,
@@ -59,15 +59,15 @@ def test_every_paper_says_provisional_until_sign_off_and_gives_what_was_missed(o
         "roll.json": bytes.decode,
     }
 
-    def papers():
+    def documents():
         return [
             read(client.get(f"/api/rolls/{roll_id}/{name}").content).lower() for name, read in readers.items()
         ]
 
-    for text in papers():
+    for text in documents():
         assert all(words in text for words in ("provisional", "incomplete", "uninspected", "93"))
     sign_off(office, roll_id)
-    for text in papers():
+    for text in documents():
         assert "provisional" not in text
         assert all(words in text for words in ("signed", "ada", "incomplete", "93"))
 
@@ -76,7 +76,7 @@ def test_every_paper_says_provisional_until_sign_off_and_gives_what_was_missed(o
 def test_the_report_traces_every_point_in_either_unit_and_outlives_a_damaged_photo():
     flaws = sighting(9.144, length_mm=100, photo_sha256="good"), sighting(12, name="hole", photo_sha256="bad")
     photos = {"good": a_photo()[1], "bad": a_photo()[1][:200]}
-    pdf = report_pdf(replace(paper(roll(20, segment(0, 20, *flaws))), scale=IMPERIAL), photos.get)
+    pdf = report_pdf(replace(particulars(roll(20, segment(0, 20, *flaws))), scale=IMPERIAL), photos.get)
     assert "1 10.00 yd 19.7 in oil spot 3.9 in 0.2 in 2" in text_of(pdf)
     assert "1 of 2 defects" in text_of(pdf)
     assert poppler(pdf, "pdfimages", "-list", "-").count(b"jpeg") == 1
@@ -96,7 +96,7 @@ def test_the_report_traces_every_point_in_either_unit_and_outlives_a_damaged_pho
 def test_names_print_in_their_own_script(name, font):
     if not any(font in family.replace(" ", "") for family in typesetting._fonts().families()):
         pytest.skip("the Noto fonts are not installed")
-    pdf = label_pdf(paper(Article=name), "R-1")
+    pdf = label_pdf(particulars(Article=name), "R-1")
     assert name in text_of(pdf)
     assert font.encode() in poppler(pdf, "pdffonts", "-")
 
@@ -106,7 +106,10 @@ def test_a_character_with_no_font_is_printed_as_its_code(monkeypatch, request, c
     monkeypatch.setattr(typesetting, "_fonts", lambda: typst.Fonts(include_system_fonts=False))
     typesetting._has_glyph.cache_clear()
     request.addfinalizer(typesetting._has_glyph.cache_clear)
-    for pdf in (label_pdf(paper(Article="布 \a"), "R-1"), report_pdf(paper(Article="布 \a"), lambda _: None)):
+    for pdf in (
+        label_pdf(particulars(Article="布 \a"), "R-1"),
+        report_pdf(particulars(Article="布 \a"), lambda _: None),
+    ):
         assert "[U+5E03] [U+0007]" in text_of(pdf)
         assert "the hub has no font for" in text_of(pdf)
     assert "U+5E03" in caplog.text
@@ -116,7 +119,7 @@ def test_a_character_with_no_font_is_printed_as_its_code(monkeypatch, request, c
 def test_a_crowded_label_is_one_page_that_loses_nothing():
     summary = roll(40, *(segment(at, at + 1) for at in range(0, 40, 2)))
     pdf = label_pdf(
-        replace(paper(summary, Article="W" * 100, Lot="long words " * 9), number="8" * 100), "R-1"
+        replace(particulars(summary, Article="W" * 100, Lot="long words " * 9), number="8" * 100), "R-1"
     )
     assert b"Pages:           1\n" in poppler(pdf, "pdfinfo", "-")
     assert (text_of(pdf).count("W"), "16 more in the report" in text_of(pdf)) == (100, True)
@@ -140,7 +143,7 @@ def test_a_users_text_stays_text(office, client):
     roll_id = add_roll(office, sighting(1, name="=cmd()"), number=number, lot=markup)
     address = f"/rolls/{roll_id}"
     assert markup in text_of(client.get(f"{address}/report.pdf").content)
-    for name in ("papers", "cut-plan", "repeats"):
+    for name in ("documents", "cut-plan", "repeats"):
         assert "=1+1 &lt;b&gt;" in client.get(f"{address}/{name}").text
 
     xlsx = client.get(f"{address}/roll.xlsx")
@@ -165,7 +168,7 @@ def test_spreadsheets_grade_the_same_when_read_back(office, client, name):
 
 
 @on_sqlite
-def test_papers_bear_a_corrected_number_and_say_when_they_are_superseded(office, client):
+def test_documents_bear_a_corrected_number_and_say_when_they_are_superseded(office, client):
     first, second = add_roll(office), add_roll(office, number="mistyped")
     client.post(f"/rolls/{second}/details", data={"number": "R-1", "article": "Twill"})
     sign_off(office, second)
@@ -186,16 +189,16 @@ def test_the_cut_plan_reads_from_either_end(office, client):
 
 
 @on_sqlite
-def test_a_roll_that_has_only_started_has_papers_but_no_plan(office, client):
+def test_a_roll_that_has_only_started_has_documents_but_no_plan(office, client):
     report(office, started())
-    for name in ("papers", "repeats", "report.pdf", "label.pdf", "roll.xlsx", "roll.json", "report.html"):
+    for name in ("documents", "repeats", "report.pdf", "label.pdf", "roll.xlsx", "roll.json", "report.html"):
         assert client.get(f"/rolls/1/{name}").status_code == 200
     assert "has not ended, so it has no cut plan" in client.get("/rolls/1/cut-plan").text
 
 
-def test_saving_a_paper_and_planning_cuts_in_a_browser(office, console, page):
+def test_saving_a_document_and_planning_cuts_in_a_browser(office, console, page):
     roll_id = add_roll(office, sighting(30.5, length_mm=20_000))
-    open_page(page, console, f"/rolls/{roll_id}/papers")
+    open_page(page, console, f"/rolls/{roll_id}/documents")
     page.get_by_label("Units").last.select_option("Yards")
     with page.expect_download() as saving:
         page.get_by_role("button", name="CSV").click()

@@ -1,4 +1,4 @@
-"""What every paper says about a roll, in the words that they share."""
+"""What every document says about a roll, in the words that they share."""
 
 import time
 from collections.abc import Mapping
@@ -25,7 +25,7 @@ class Signature:
 
 
 @dataclass(frozen=True)
-class Paper:
+class Particulars:
     roll_id: int
     number: str
     started_at: datetime
@@ -74,13 +74,13 @@ class Paper:
         }
 
 
-def paper_of(session: Session, view: RollView, scale: Scale | None = None) -> Paper:
+def particulars_of(session: Session, view: RollView, scale: Scale | None = None) -> Particulars:
     """In the units of the roll's profile, unless others are given."""
     known = {name.capitalize(): value for name, value in asdict(view.details).items() if name != "number"}
     known |= {"Line": view.line, "Profile": view.graded.profile_name}
     known["Measured"] = view.summary.length_from
     sign_off, number = view.sign_off, view.details.number
-    return Paper(
+    return Particulars(
         roll_id=view.id,
         number=number,
         started_at=local_time(view.started_at),

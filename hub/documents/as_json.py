@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from hub.papers.paper import Paper
+from hub.documents.particulars import Particulars
 from hub.web.shapes import Grade
 from protocol.geometry import UM_PER_M, UM_PER_MM
 
@@ -49,16 +49,16 @@ class RollDocument(RollHeading):
     defects: list[DefectDocument]
 
 
-def roll_heading(paper: Paper) -> RollHeading:
-    summary, signature, grade = paper.summary, paper.signature, paper.summary.grade
+def roll_heading(roll: Particulars) -> RollHeading:
+    summary, signature, grade = roll.summary, roll.signature, roll.summary.grade
     return RollHeading(
-        id=paper.roll_id,
-        number=paper.number,
-        details={name.lower(): value for name, value in paper.details.items()},
-        started_at=paper.started_at,
+        id=roll.roll_id,
+        number=roll.number,
+        details={name.lower(): value for name, value in roll.details.items()},
+        started_at=roll.started_at,
         simulated=summary.started.simulated,
         status="signed" if signature else "provisional",
-        superseded=paper.is_superseded,
+        superseded=roll.is_superseded,
         overtaken=bool(signature and signature.is_overtaken),
         signed_by=signature.name if signature else None,
         signed_at=signature.at if signature else None,
@@ -72,7 +72,7 @@ def roll_heading(paper: Paper) -> RollHeading:
     )
 
 
-def roll_document(paper: Paper) -> RollDocument:
+def roll_document(roll: Particulars) -> RollDocument:
     defects = [
         DefectDocument(
             flaw_class=defect.flaw_class,
@@ -83,6 +83,6 @@ def roll_document(paper: Paper) -> RollDocument:
             points=award.points,
             note=award.note,
         )
-        for defect, award in zip(paper.summary.defects, paper.summary.grade.awards, strict=True)
+        for defect, award in zip(roll.summary.defects, roll.summary.grade.awards, strict=True)
     ]
-    return RollDocument(**dict(roll_heading(paper)), defects=defects)
+    return RollDocument(**dict(roll_heading(roll)), defects=defects)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection
 from typing import Any
 
-from hub.papers.paper import Paper
+from hub.documents.particulars import Particulars
 from hub.reports.axes import round_step
 from protocol.roll.joining import Defect
 
@@ -13,9 +13,9 @@ DEFECTS_PER_STRIP = 10
 TICKS_PER_STRIP = 10
 
 
-def map_strips(paper: Paper, numbered: Collection[int]) -> list[dict[str, Any]]:
+def map_strips(roll: Particulars, numbered: Collection[int]) -> list[dict[str, Any]]:
     """`numbered` holds the indexes of the defects whose numbers are shown."""
-    summary, scale = paper.summary, paper.scale
+    summary, scale = roll.summary, roll.scale
     wanted = min(1 + len(summary.defects) // DEFECTS_PER_STRIP, MOST_STRIPS)
     tick = round_step(max(summary.length_um / scale.long_um, 1) / (wanted * TICKS_PER_STRIP))
     strip_um = round(tick * TICKS_PER_STRIP * scale.long_um)

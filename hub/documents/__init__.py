@@ -1,0 +1,1 @@
+"""The documents that go with a roll: report, label and data files."""

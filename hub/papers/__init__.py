@@ -1,1 +1,0 @@
-"""The papers that go with a roll: report, label and data files."""
