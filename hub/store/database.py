@@ -16,6 +16,7 @@ from hub.store import postgresql, sqlite
 from protocol.errors import InputError
 
 LONGEST_LOCK_WAIT_S = 10
+MIGRATIONS = "hub.store:migrations"
 
 
 class Database:
@@ -88,5 +89,5 @@ def upgrade(connection: Connection, revision: str = "head") -> None:
 
 def _config() -> Config:
     config = Config()
-    config.set_main_option("script_location", "hub.store:migrations")
+    config.set_main_option("script_location", MIGRATIONS)
     return config

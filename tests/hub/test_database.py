@@ -1,4 +1,6 @@
+import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -6,9 +8,11 @@ from alembic.migration import MigrationContext
 from msgspec.structs import replace
 from sqlalchemy import select, text
 
+from hub.backup.restore import restore
+from hub.backup.save import back_up
 from hub.office import Office
 from hub.settings import HubSettings
-from hub.store import postgresql
+from hub.store import database, postgresql
 from hub.store.rolls import newest_rolls
 from hub.store.tables.base import Table
 from hub.store.tables.rolls import RollRow
@@ -20,6 +24,32 @@ from tests.protocol.roll.made import ended, segment, started, um
 def test_the_migrations_make_the_tables_that_the_code_expects(office):
     with office.database.reading() as session:
         assert compare_metadata(MigrationContext.configure(session.connection()), Table.metadata) == []
+
+
+LATER_REVISION = """
+from alembic import op
+
+revision, down_revision = "later", "{}"
+
+def upgrade():
+    op.execute("UPDATE lines SET name = name || ', migrated'")
+"""
+
+
+@pytest.mark.parametrize("backend", ["sqlite"])
+def test_a_later_release_migrates_the_database_and_its_backups(office, tmp_path, monkeypatch, request):
+    report(office, started())
+    saved, _ = back_up(office.settings, tmp_path)
+    later = shutil.copytree(Path(database.__file__).with_name("migrations"), tmp_path / "migrations")
+    (later / "versions" / "later.py").write_text(LATER_REVISION.format(database.known_revisions()[0]))
+    monkeypatch.setattr(database, "MIGRATIONS", str(later))
+    monkeypatch.setattr("os.sync", lambda: None)
+    database.known_revisions.cache_clear()
+    request.addfinalizer(database.known_revisions.cache_clear)
+    restore(elsewhere := HubSettings(tmp_path / "elsewhere"), saved)
+    for settings in (office.settings, elsewhere):
+        with Office.open(settings) as opened, opened.database.reading() as session:
+            assert newest_rolls(session)[0].line.name == "Line 1, migrated"
 
 
 def test_a_roll_keeps_positions_past_32_bits_and_a_number_with_a_stray_byte(office):

@@ -1,8 +1,6 @@
 """Who may use the console, and what they changed."""
 
-from sqlalchemy import (
-    ForeignKey,
-)
+from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from hub.store.tables.base import Table
@@ -16,7 +14,7 @@ class UserRow(Table):
     id: Mapped[int] = mapped_column(primary_key=True)
     name: Mapped[str] = mapped_column(unique=True)
     password_hash: Mapped[str]
-    role: Mapped[str] = mapped_column(server_default="viewer")
+    role: Mapped[str]
     disabled_at: Mapped[float | None]
 
 

@@ -1,10 +1,6 @@
 """What nodes sent, and which of it the hub holds."""
 
-from sqlalchemy import (
-    ForeignKey,
-    Index,
-    UniqueConstraint,
-)
+from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
 from hub.store.tables.base import Packed, Table

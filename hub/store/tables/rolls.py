@@ -3,7 +3,7 @@
 from fractions import Fraction
 from typing import NamedTuple
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint, false
+from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from hub.names import key_of
@@ -55,14 +55,14 @@ class RollRow(Table):
     until_um: Mapped[int] = mapped_column(default=FAR)
 
     # Empty until the figures job fills it in from the recipe.
-    article: Mapped[str] = mapped_column(server_default="")
-    colourway: Mapped[str] = mapped_column(server_default="")
-    order_number: Mapped[str] = mapped_column(server_default="")
-    lot: Mapped[str] = mapped_column(server_default="")
-    loom: Mapped[str] = mapped_column(server_default="")
-    stage: Mapped[str] = mapped_column(server_default="")
+    article: Mapped[str] = mapped_column(default="")
+    colourway: Mapped[str] = mapped_column(default="")
+    order_number: Mapped[str] = mapped_column(default="")
+    lot: Mapped[str] = mapped_column(default="")
+    loom: Mapped[str] = mapped_column(default="")
+    stage: Mapped[str] = mapped_column(default="")
     # The details in one letter case. SQLite can ignore case only in ASCII.
-    search_text: Mapped[str] = mapped_column(server_default="")
+    search_text: Mapped[str] = mapped_column(default="")
     # The buyer's profile that grades it. None for its recipe's own.
     profile_id: Mapped[int | None] = mapped_column(ForeignKey("profiles.id"), index=True)
     # Both None while its grade is provisional.
@@ -79,10 +79,10 @@ class RollRow(Table):
     points: Mapped[int] = mapped_column(default=0)
     verdict: Mapped[str] = mapped_column(default="incomplete")
     # The inspected length times the width, in mm², since µm² would outgrow 64 bits in a sum.
-    area_mm2: Mapped[int] = mapped_column(server_default="0")
-    unreviewed_count: Mapped[int] = mapped_column(server_default="0")
+    area_mm2: Mapped[int] = mapped_column(default=0)
+    unreviewed_count: Mapped[int] = mapped_column(default=0)
     # Reviewing it could change its verdict.
-    at_stake: Mapped[bool] = mapped_column(server_default=false())
+    at_stake: Mapped[bool] = mapped_column(default=False)
     # By the profile of the shipment that it is in.
     shipment_grade: Mapped[Grade | None] = mapped_column(Packed(Grade))
 
