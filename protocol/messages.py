@@ -115,6 +115,8 @@ class Status(Struct, frozen=True, tag="status"):
     # Of the recipe that is loaded and proven for the next roll.
     ready_engine_id: Annotated[str, Meta(max_length=64)] | None = None
     stop: Stop | None = None
+    # None on a line that runs cloth.
+    pieces_per_min: float | None = None
 
 
 class Picture(Struct, frozen=True, tag="picture"):

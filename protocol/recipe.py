@@ -9,8 +9,6 @@ from protocol.roll.profile import Profile
 
 # Cloth comes as a roll. The others come as the pieces of a lot.
 Material = Literal["cloth", "leather", "zipper"]
-# By cuttable area, best first.
-HideGrade = Literal["A", "B", "C", "D", "E", "F", "reject"]
 
 
 class Sensitivity(Struct, frozen=True):
@@ -44,19 +42,6 @@ class StopRules(Struct, frozen=True):
     repeats: Annotated[int, Meta(ge=5, le=100)] | None = None
 
 
-class PieceRules(Struct, frozen=True):
-    """What makes a piece bad. The profile's `ignored_classes` and the smallest flaw apply too."""
-
-    # Of the leather, not of the picture.
-    most_flawed_percent: Annotated[float, Meta(ge=0, le=100)] = 1.0
-    # Leather this near a flaw is not cuttable.
-    margin_mm: Annotated[float, Meta(ge=0, le=1_000)] = 10.0
-    # The worst grade that is still good. With none, the grade does not decide.
-    worst_grade: HideGrade | None = None
-    # A classifier's chance that the piece is not good.
-    bad_from_score: Annotated[float, Meta(gt=0, le=1)] = 0.5
-
-
 class Recipe(Struct, frozen=True):
     article: str
     version: int
@@ -65,7 +50,6 @@ class Recipe(Struct, frozen=True):
     profile: Profile = Profile()
     stops: StopRules = StopRules()
     material: Material = "cloth"
-    pieces: PieceRules = PieceRules()
 
 
 # Stands in the records of cloth that ran with none.

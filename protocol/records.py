@@ -7,7 +7,8 @@ from msgspec import Meta, Struct
 from protocol.colour import Lab
 from protocol.geometry import PixelBox, WebBox
 from protocol.limits import WIDEST_WEB_UM
-from protocol.recipe import HideGrade, Recipe
+from protocol.piece.judgement import Judgement
+from protocol.recipe import Recipe
 
 UNCLASSIFIED = "unclassified"
 # Where two pieces are sewn together. It is no flaw.
@@ -90,64 +91,33 @@ class Segment(Struct, frozen=True, tag="segment", omit_defaults=True):
         return Segment(self.camera, self.epoch, self.from_um, self.to_um, reason)
 
 
-PieceVerdict = Literal["good", "bad", "uninspected"]
-# A closed polygon, as (x, y) in the pixels of the piece's picture.
-Outline = tuple[tuple[int, int], ...]
-
-
-class PieceFlaw(Struct, frozen=True, omit_defaults=True):
-    flaw_class: str
-    score: float
-    box: PixelBox
-    outline: Outline
-    # Counted on the mask, so exact however coarse the outline is.
-    area_px: int
-    # False for one that the recipe ignores, which is kept only for review.
-    counts: bool = True
-    # These two are as in a `Sighting`.
-    photo_sha256: str | None = None
-    photo_box: PixelBox | None = None
-
-
 class Piece(Struct, frozen=True, tag="piece", omit_defaults=True):
-    """One hide or zipper. An uninspected one may still hold flaws, or may have no picture at all."""
+    """One hide or zipper. An uninspected one may have no picture."""
 
     # Its lot, and its place in that from 1.
     roll_id: str
     number: int
-    # No default: a piece is never good by omission.
-    verdict: PieceVerdict
-    # Why it is not good.
-    reason: str | None
+    # What the line decided, by the lot's recipe. No default: a piece is never good by omission.
+    verdict: Literal["good", "bad", "uninspected"]
+    judgement: Judgement
     camera: str = ""
-    # The file, or the camera's frame, in which it was first seen.
+    # The file, or the camera's frame, that showed it.
     frame: str = ""
     engine_id: str | None = None
-    # Whether the gate was set to reject it. None where no gate is wired.
+    # Whether the gate was left to reject it. None where no gate is wired.
     rejected: bool | None = None
-
     # Of its picture.
     width_px: int = 0
     height_px: int = 0
     mm_per_px: float | None = None
-    # All of its picture, made smaller if need be.
+    # JPEGs that travel apart: all of its picture, made smaller if need be, and Grad-CAM laid over that.
     photo_sha256: str | None = None
-
-    # These five are a hide's. The area is that of the leather, flaws included.
-    outline: Outline = ()
-    area_px: int = 0
-    flaws: tuple[PieceFlaw, ...] = ()
-    cuttable_percent: float | None = None
-    grade: HideGrade | None = None
-
-    # These three are a classifier's: its class, the chance that it is not good, and Grad-CAM on the photo.
-    label: str | None = None
-    score: float | None = None
     heat_sha256: str | None = None
 
     def stand_in(self, reason: str) -> "Piece":
         """The same piece with no verdict, for when the verdict cannot be kept."""
-        return Piece(self.roll_id, self.number, "uninspected", reason, self.camera, rejected=self.rejected)
+        unjudged = Judgement(reason)
+        return Piece(self.roll_id, self.number, "uninspected", unjudged, self.camera, rejected=self.rejected)
 
 
 class Ticket(Struct, frozen=True, omit_defaults=True):
