@@ -1,0 +1,1 @@
+"""Stage 2 for pieces that are judged as a whole, such as zippers."""
