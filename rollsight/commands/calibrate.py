@@ -8,7 +8,11 @@ import typer
 from protocol.errors import InputError
 from rollsight.commands.options import MM_PER_PX, a_number
 
-app = typer.Typer(help="Aims and measures a camera. Start with `target` and `look`.", no_args_is_help=True)
+app = typer.Typer(
+    help="Aims and measures a camera. Start with `target` and `look`.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
 
 Sources = Annotated[
     list[str] | None,
@@ -39,7 +43,10 @@ def target(
     ] = 297,
     square_mm: SquareMm = 15,
 ) -> None:
-    """Writes the target to print, for A4 by default."""
+    """Writes the target to print, for A4 by default.
+
+    Example: rollsight calibrate target --width-mm 1000 --out strip.pdf
+    """
     from engines.optics.target import target_pdf
 
     try:
@@ -64,7 +71,10 @@ def look(
         Path | None, typer.Option(metavar="FILE", help="Keep the latest picture here, as PNG.")
     ] = None,
 ) -> None:
-    """Gives live figures and advice on focus, exposure and motion blur."""
+    """Gives live figures and advice on focus, exposure and motion blur.
+
+    Example: rollsight calibrate look /dev/video0 --speed-m-per-min 30
+    """
     from rollsight.calibrating import Bench, help_to_aim
 
     help_to_aim(Bench(sources, config, camera), speed_m_per_min, mm_per_px, frames, save)
@@ -83,7 +93,10 @@ def lens(
         bool, typer.Option("--line-scan", help="Where the settings do not show it.")
     ] = False,
 ) -> None:
-    """Measures mm per pixel, the lens and the camera's place, from the printed target."""
+    """Measures mm per pixel, the lens and the camera's place, from the printed target.
+
+    Example: rollsight calibrate lens --config node.toml --views 3
+    """
     from engines.optics.geometry import mark_at, with_geometry
     from rollsight.calibrating import Bench, views_of_the_target
 
@@ -97,7 +110,10 @@ def lens(
 
 @app.command()
 def flat(sources: Sources = None, config: Config = None, camera: CameraName = None) -> None:
-    """Measures the light, from a plain white card that fills the picture."""
+    """Measures the light, from a plain white card that fills the picture.
+
+    Example: rollsight calibrate flat --config node.toml
+    """
     from engines.optics.flat import with_flat
     from rollsight.calibrating import Bench
 
@@ -123,7 +139,11 @@ def colour(
     camera: CameraName = None,
     columns: Annotated[int, typer.Option(min=2, max=100, help="Patches in a row.")] = 6,
 ) -> None:
-    """Measures the camera's colours from a chart, for shade. The flat field comes first."""
+    """Measures the camera's colours from a chart, for shade. The flat field comes first.
+
+    Example: rollsight calibrate colour --config node.toml --values chart.csv --illuminant D50
+    --corners "210,90 980,90 980,550 210,550"
+    """
     from engines.optics.chart import corners_from, with_colour
     from hub.calibration.chart_values import parse_chart_values
     from rollsight.calibrating import Bench
@@ -139,7 +159,10 @@ def colour(
 
 @app.command()
 def show(config: Annotated[Path, typer.Option(metavar="FILE")], camera: CameraName = None) -> None:
-    """Prints a camera's calibration."""
+    """Prints a camera's calibration.
+
+    Example: rollsight calibrate show --config node.toml
+    """
     from hub.calibration.facts import facts_of
     from rollsight.calibrating import Bench
 

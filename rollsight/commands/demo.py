@@ -20,6 +20,8 @@ def demo(
     """Runs a hub, a worker and two simulated lines, until Ctrl-C.
 
     --mm-per-px is for --source.
+
+    Example: rollsight demo --source roll-17/ --mm-per-px 0.2
     """
     from rollsight.demo.show import run_demo
 

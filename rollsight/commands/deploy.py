@@ -27,7 +27,10 @@ Wheel = Annotated[
 
 @app.command()
 def example() -> None:
-    """Prints an inventory to start from."""
+    """Prints an inventory to start from.
+
+    Example: rollsight deploy example > inventory.yml
+    """
     from deploy.playbooks import PLAYBOOKS
 
     print((PLAYBOOKS / "inventory.example.yml").read_text(), end="")
@@ -35,7 +38,10 @@ def example() -> None:
 
 @command
 def install(context: typer.Context, inventory: InventoryFile, wheel: Wheel = None) -> None:
-    """Installs or upgrades every host, and applies changed settings."""
+    """Installs or upgrades every host, and applies changed settings.
+
+    Example: rollsight deploy install inventory.yml
+    """
     _install(_open(inventory), wheel, context.args)
 
 
@@ -43,7 +49,10 @@ def install(context: typer.Context, inventory: InventoryFile, wheel: Wheel = Non
 def replace(
     context: typer.Context, inventory: InventoryFile, dead: str, spare: str, wheel: Wheel = None
 ) -> None:
-    """Gives a spare board the name, line, settings and calibration of a dead node, and shuts that out."""
+    """Gives a spare board the name, line, settings and calibration of a dead node, and shuts that out.
+
+    Example: rollsight deploy replace inventory.yml frame-3 spare-1
+    """
     hosts = _open(inventory)
     hosts.replace(dead, spare, [each for each in context.args if each.startswith(("--vault", "--ask-vault"))])
     _install(hosts, wheel, [f"--limit={dead}", *context.args])
@@ -57,7 +66,10 @@ def roll_back(
         bool, typer.Option("--restore-database", help="Even if that loses what the hub was told since.")
     ] = False,
 ) -> None:
-    """Takes each service back to the release and settings that it had before its last change."""
+    """Takes each service back to the release and settings that it had before its last change.
+
+    Example: rollsight deploy roll-back inventory.yml --limit frame-3
+    """
     _play("roll_back.yml", _open(inventory), context.args, restore_database=restore_database)
 
 
@@ -68,7 +80,10 @@ def remove(
     purge: Annotated[bool, typer.Option("--purge", help="Also delete all rolls, photos and keys.")] = False,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
 ) -> None:
-    """Removes the services and the software. The data stays, for a later install."""
+    """Removes the services and the software. The data stays, for a later install.
+
+    Example: rollsight deploy remove inventory.yml --limit frame-3
+    """
     hosts = _open(inventory)
     if not yes:
         also = ", and delete all their data" if purge else ""

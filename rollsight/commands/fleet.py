@@ -9,8 +9,8 @@ from typing import Annotated, TypeVar
 import typer
 
 from protocol.errors import InputError
-from rollsight.commands.hub import keep_engine, open_office
-from rollsight.commands.node import ConfigOption
+from rollsight.commands.office import keep_engine, open_office
+from rollsight.commands.options import ConfigOption
 from rollsight.signals import stop_on_signals
 
 app = typer.Typer(
@@ -31,7 +31,10 @@ def roll_out(
     batch: Annotated[int, typer.Option(min=1, help="Lines that switch together, after the canary.")] = 5,
     watch_s: Annotated[float, typer.Option(min=0, help="How long to watch the canary's first cloth.")] = 60,
 ) -> None:
-    """On the hub: takes an engine to every line that runs the article. Exits 1 if it was rolled back."""
+    """On the hub: takes an engine to every line that runs the article. Exits 1 if it was rolled back.
+
+    Example: rollsight fleet roll-out "Twill 240" twill.engine --config hub.toml
+    """
     cancelled = stop_on_signals()
     from hub import rollout
     from hub.changes import TERMINAL
@@ -53,7 +56,10 @@ def roll_out(
 
 @app.command()
 def prepare(engine: Path, config: ConfigOption) -> None:
-    """On a node or worker: proves an engine and builds its plans. The hub pipes in what else to try."""
+    """On a node or worker: proves an engine and builds its plans. The hub pipes in what else to try.
+
+    Example: rollsight fleet prepare twill.engine --config node.toml
+    """
     os.nice(TRIAL_NICENESS)
     from node.trial import try_engine
     from protocol.trials import Order
@@ -64,7 +70,10 @@ def prepare(engine: Path, config: ConfigOption) -> None:
 
 @app.command()
 def enrol(context: typer.Context, config: ConfigOption) -> None:
-    """On the hub: enrols the machine that a playbook pipes in, as JSON."""
+    """On the hub: enrols the machine that a playbook pipes in, as JSON.
+
+    Example: rollsight fleet enrol --config hub.toml < machine.json
+    """
     from rollsight.fleet import enrolment
 
     new = _piped(enrolment.Enrolment)
@@ -74,7 +83,10 @@ def enrol(context: typer.Context, config: ConfigOption) -> None:
 
 @app.command()
 def keys(context: typer.Context, config: ConfigOption) -> None:
-    """On the hub: prints its public key and its workers', as JSON."""
+    """On the hub: prints its public key and its workers', as JSON.
+
+    Example: rollsight fleet keys --config hub.toml
+    """
     from sqlalchemy import select
 
     from hub.store.tables.lines import WorkerRow

@@ -21,6 +21,8 @@ def grade(
     """Grades a list of defects by the four-point system, in the units of --length.
 
     Its columns are class, along_m or along_yd, and length_mm or length_in; width_* and across_* are optional.
+
+    Example: rollsight grade defects.csv --length 120yd --width 46in
     """
     from msgspec.structs import replace
 

@@ -13,7 +13,10 @@ app = typer.Typer(rich_markup_mode=None, help="Sets up dashboards and alerts in 
 
 @app.command()
 def sync(config: Annotated[Path, typer.Option(metavar="FILE", help="The hub's settings, in TOML.")]) -> None:
-    """Creates or updates the folder, the data source, the dashboards and the alert rules."""
+    """Creates or updates the folder, the data source, the dashboards and the alert rules.
+
+    Example: rollsight grafana sync --config hub.toml
+    """
     from hub.grafana.client import Grafana
     from hub.grafana.sync import sync
     from hub.settings import HubSettings

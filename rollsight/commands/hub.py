@@ -1,21 +1,16 @@
 """`rollsight hub`: runs the hub, and sets one up."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from hub.roles import Role
-from protocol.errors import InputError
+from rollsight.commands.office import hub_settings, keep_engine, open_office
+from rollsight.commands.options import DEFAULT, FalseAlarms, SecondLookPercent, SmallestFlawMm
 from rollsight.signals import stop_on_signals
-
-if TYPE_CHECKING:
-    from hub.office import Office
-    from hub.settings import HubSettings
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -24,11 +19,14 @@ Config = Annotated[Path | None, typer.Option(metavar="FILE", help="The hub's set
 
 @app.callback(invoke_without_command=True)
 def hub(context: typer.Context, config: Config = None) -> None:
-    """Runs the hub: stores what nodes find, and serves the console."""
+    """Runs the hub: stores what nodes find, and serves the console.
+
+    Example: rollsight hub --config hub.toml
+    """
     context.obj = config
     if context.invoked_subcommand:
         return
-    settings = _settings(context, config)
+    settings = hub_settings(context, config)
     stop = stop_on_signals()
 
     from hub.ingest_process import HubFailedError
@@ -47,7 +45,10 @@ def add_user(
     role: Annotated[Role | None, typer.Option(help="Admin for the first user, and viewer after.")] = None,
     config: Config = None,
 ) -> None:
-    """Adds a user of the console. Asks for the password, or reads it from a pipe."""
+    """Adds a user of the console. Asks for the password, or reads it from a pipe.
+
+    Example: rollsight hub --config hub.toml add-user ada
+    """
     with open_office(context, config) as office:
         role = office.add_user(name, _password(), role)
     print(f"{name} can log in, as {role.words}.")
@@ -60,7 +61,10 @@ def reset_user(
     role: Annotated[Role | None, typer.Option(help="A new role too.")] = None,
     config: Config = None,
 ) -> None:
-    """Gives a user a new password, ends their logins, and enables them if they were disabled."""
+    """Gives a user a new password, ends their logins, and enables them if they were disabled.
+
+    Example: rollsight hub --config hub.toml reset-user ada
+    """
     from hub import accounts, passwords
     from hub.changes import TERMINAL
 
@@ -82,7 +86,10 @@ def add_token(
     role: Annotated[Role, typer.Option(help="At most the user's own.")] = Role.VIEWER,
     config: Config = None,
 ) -> None:
-    """Makes an API token for a user, and prints it, this once."""
+    """Makes an API token for a user, and prints it, this once.
+
+    Example: rollsight hub --config hub.toml add-token ada ERP
+    """
     from hub import accounts, auth
     from hub.changes import TERMINAL
 
@@ -99,7 +106,10 @@ def enrol(
     key: Annotated[str, typer.Option(help="The node's public key.")],
     config: Config = None,
 ) -> None:
-    """Lets a node connect, and write to one line."""
+    """Lets a node connect, and write to one line.
+
+    Example: rollsight hub --config hub.toml enrol frame-1 --line "Line 1" --key KEY
+    """
     with open_office(context, config) as office:
         office.enrol(node, line, key)
     print(f"{node} is enrolled for {line}.")
@@ -112,7 +122,10 @@ def enrol_worker(
     key: Annotated[str, typer.Option(help="The worker's public key.")],
     config: Config = None,
 ) -> None:
-    """Lets a worker serve the hub's nodes."""
+    """Lets a worker serve the hub's nodes.
+
+    Example: rollsight hub --config hub.toml enrol-worker gpu-1 --key KEY
+    """
     with open_office(context, config) as office:
         office.enrol_worker(worker, key)
     print(f"{worker} is enrolled.")
@@ -120,7 +133,10 @@ def enrol_worker(
 
 @app.command()
 def revoke(context: typer.Context, name: str, config: Config = None) -> None:
-    """Shuts out a node or a worker, and ends its connections. What a node has sent stays."""
+    """Shuts out a node or a worker, and ends its connections. What a node has sent stays.
+
+    Example: rollsight hub --config hub.toml revoke frame-1
+    """
     with open_office(context, config) as office:
         office.revoke(name)
     print(f"{name} is revoked.")
@@ -128,7 +144,10 @@ def revoke(context: typer.Context, name: str, config: Config = None) -> None:
 
 @app.command()
 def key(context: typer.Context, config: Config = None) -> None:
-    """Prints the hub's public key, which each node's settings need."""
+    """Prints the hub's public key, which each node's settings need.
+
+    Example: rollsight hub --config hub.toml key
+    """
     with open_office(context, config) as office:
         print(office.public_key)
 
@@ -139,24 +158,20 @@ def set_recipe(
     line: str,
     article: Annotated[str, typer.Option(help="The material, as the mill names it.")],
     engine: Annotated[Path, typer.Option(metavar="FILE", help="The engine. Nodes fetch it from the hub.")],
-    false_alarms: Annotated[float | None, typer.Option(help="False alarms to allow per 100 m².")] = None,
-    smallest_flaw_mm: Annotated[
-        float | None, typer.Option(help="Flaws under this size are left out.")
-    ] = None,
-    second_look: Annotated[float | None, typer.Option(help="Percent of clean cloth sent to stage 2.")] = None,
+    false_alarms: FalseAlarms = DEFAULT.false_alarms_per_100_m2,
+    smallest_flaw_mm: SmallestFlawMm = DEFAULT.smallest_flaw_mm,
+    second_look: SecondLookPercent = DEFAULT.second_look_percent,
     profile: Annotated[Path | None, typer.Option(metavar="FILE", help="The buyer's grading rules.")] = None,
     config: Config = None,
 ) -> None:
-    """Sets what a line inspects with, from its next roll on."""
+    """Sets what a line inspects with, from its next roll on.
+
+    Example: rollsight hub --config hub.toml set-recipe "Line 1" --article Twill --engine twill.engine
+    """
     from protocol.recipe import Sensitivity
     from protocol.roll.profile import load_profile
 
-    given = {
-        "false_alarms_per_100_m2": false_alarms,
-        "smallest_flaw_mm": smallest_flaw_mm,
-        "second_look_percent": second_look,
-    }
-    sensitivity = Sensitivity(**{name: value for name, value in given.items() if value is not None})
+    sensitivity = Sensitivity(false_alarms, smallest_flaw_mm, second_look)
     rules = load_profile(profile) if profile else None
     with open_office(context, config) as office:
         recipe = office.set_recipe(line, article, keep_engine(office, engine), sensitivity, rules)
@@ -165,7 +180,10 @@ def set_recipe(
 
 @app.command()
 def add_engine(context: typer.Context, engine: Path, config: Config = None) -> None:
-    """Keeps an engine at the hub, and prints its id and the hub's signature of it."""
+    """Keeps an engine at the hub, and prints its id and the hub's signature of it.
+
+    Example: rollsight hub --config hub.toml add-engine twill.engine
+    """
     with open_office(context, config) as office:
         engine_id = keep_engine(office, engine)
         print(f"id {engine_id}\nsignature {office.signer.sign_engine(engine_id)}")
@@ -178,10 +196,13 @@ def backup(
     replace: Annotated[bool, typer.Option("--replace", help="Replace the file if it exists.")] = False,
     config: Config = None,
 ) -> None:
-    """Saves the database, photos, engines and keys in one file. The hub may be running."""
+    """Saves the database, photos, engines and keys in one file. The hub may be running.
+
+    Example: rollsight hub --config hub.toml backup /mnt/backups
+    """
     from hub.backup.save import back_up
 
-    file, counts = back_up(_settings(context, config), file, replace=replace)
+    file, counts = back_up(hub_settings(context, config), file, replace=replace)
     print(f"{file} holds the database, photos: {counts['photos']:,}, engines: {counts['engines']}.")
     print("It also holds the hub's secret keys. Keep it as safe as the hub.")
 
@@ -193,10 +214,13 @@ def restore(
     replace: Annotated[bool, typer.Option("--replace", help="Even if the hub holds data.")] = False,
     config: Config = None,
 ) -> None:
-    """Puts a backup in the hub's place, on either kind of database. A hub that runs pauses meanwhile."""
+    """Puts a backup in the hub's place, on either kind of database. A hub that runs pauses meanwhile.
+
+    Example: rollsight hub --config hub.toml restore backup.tar --replace
+    """
     from hub.backup.restore import restore
 
-    restored = restore(_settings(context, config), file, replace=replace)
+    restored = restore(hub_settings(context, config), file, replace=replace)
     print(f"The hub is as it was on {datetime.fromtimestamp(restored.made_at):%d %b %Y at %H:%M}.")
     if restored.shut_out is None:
         print("So are its users, tokens and enrolled keys: revoke again any that you have revoked since.")
@@ -208,33 +232,3 @@ def _password() -> str:
     if sys.stdin.isatty():
         return str(typer.prompt("Password", hide_input=True, confirmation_prompt=True, err=True))
     return sys.stdin.buffer.readline().decode("utf-8-sig", errors="replace").rstrip("\r\n")
-
-
-def keep_engine(office: "Office", path: Path) -> str:
-    from hub.changes import TERMINAL
-    from hub.engine_store import add_engine
-
-    try:
-        with path.open("rb") as content:
-            return add_engine(office, TERMINAL, content, path.name).engine_id
-    except OSError as error:
-        raise InputError(f"Cannot read the engine {path}: {error.strerror}.") from error
-
-
-def _settings(context: typer.Context, config: Path | None) -> "HubSettings":
-    """`--config` may come before the subcommand or after it."""
-    from hub.settings import HubSettings
-    from protocol.config import load_config
-
-    path = config or context.obj
-    if path is None:
-        raise InputError('Give the settings file with --config. One line is enough: folder = "hub-data"')
-    return load_config(path, HubSettings)
-
-
-@contextmanager
-def open_office(context: typer.Context, config: Path | None) -> Iterator["Office"]:
-    from hub.office import Office
-
-    with Office.open(_settings(context, config)) as office, office.database.explaining_errors():
-        yield office

@@ -38,3 +38,7 @@ TensorRtPython = Annotated[
         metavar="FILE", help="The Python that has TensorRT: by default JetPack's, or else this one."
     ),
 ]
+ConfigOption = Annotated[Path, typer.Option(metavar="FILE", help="Its settings, in TOML.")]
+PrintKeyOption = Annotated[
+    bool, typer.Option("--print-key", help="Print its public key, making one if it has none, and exit.")
+]

@@ -1,11 +1,14 @@
 """`rollsight worker`: stage 2 as a service."""
 
-from rollsight.commands.node import ConfigOption, PrintKeyOption
+from rollsight.commands.options import ConfigOption, PrintKeyOption
 from rollsight.signals import stop_on_signals
 
 
 def worker(config: ConfigOption, print_key: PrintKeyOption = False) -> None:
-    """Examines the regions that nodes flag."""
+    """Examines the regions that nodes flag.
+
+    Example: rollsight worker --config worker.toml
+    """
     stopping = stop_on_signals()
     from node.services import run_worker
     from node.settings import WorkerSettings
