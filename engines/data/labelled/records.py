@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from engines.arrays import Array
-from engines.vision.images import is_image_name
+from engines.vision.images import images_among
 from protocol.errors import InputError
 
 Part = Literal["train", "valid", "test"]
@@ -24,6 +24,8 @@ PART_WORDS: dict[str, Part] = {
     "validation": "valid",
     "test": "test",
 }
+# Hidden folders, and those in which a Mac, a Synology share and Windows keep copies and thumbnails.
+_CLUTTER = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
 
 
 class Label(NamedTuple):
@@ -71,8 +73,8 @@ def images_under(folder: Path) -> list[Path]:
     """Every image at any depth, but for those in hidden folders."""
     return sorted(
         path
-        for path in folder.rglob("*")
-        if is_image_name(path) and not any(name.startswith(".") for name in path.relative_to(folder).parts)
+        for path in images_among(folder.rglob("*"))
+        if not any(name.startswith(_CLUTTER) for name in path.relative_to(folder).parts)
     )
 
 
