@@ -1,9 +1,6 @@
 """Sets a candidate beside the current engine, on pictures that neither learned from."""
 
-import time
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,6 +9,7 @@ from engines.bundle import Engine
 from engines.data.flaws import paint, random_flaw
 from engines.data.noise import log_uniform
 from engines.gate.figures import Comparison, Figure
+from engines.gate.tally import Errors, speed
 from engines.learn.reviewed import Reviewed
 from engines.models.screener.examples import CROP_PX
 from engines.predict import Prediction, Predictor
@@ -27,26 +25,6 @@ from protocol.records import UNCLASSIFIED
 NEAR_PX = 16
 PAINTED_FLAWS = 200
 _DEPTH_IN_GRAINS = (8, 24)
-# Painted flaws are faint, so two equal engines each miss a few that the other finds. A candidate is worse
-# if it loses by more than chance would give it one time in twenty.
-_CHANCE_DEVIATIONS = 1.645
-# Timing one engine twice differs by about this much on a busy machine.
-MOST_SLOWDOWN = 0.1
-_TIMED_PICTURES, _TIMED_ROUNDS = 8, 9
-
-
-@dataclass(frozen=True)
-class _Errors:
-    """For each case, whether the current engine and the candidate got it wrong."""
-
-    name: str
-    cases: list[tuple[bool, ...]]
-
-    def figure(self, *, allow_for_chance: bool = False, decides: bool = True) -> Figure:
-        counts = Counter(self.cases)
-        lost, won, both = counts[False, True], counts[True, False], counts[True, True]
-        leeway = _CHANCE_DEVIATIONS * (lost + won) ** 0.5 if allow_for_chance else 0
-        return Figure(self.name, both + won, both + lost, len(self.cases), lost - won > leeway, decides)
 
 
 def compare(
@@ -58,11 +36,13 @@ def compare(
 ) -> Comparison:
     """A picture that an engine cannot judge counts against it, whatever the picture shows."""
     predictors = [Predictor(engine, sensitivity) for engine in (current, candidate)]
-    confirmed, painted = _Errors("Confirmed flaws missed", []), _Errors("Painted flaws missed", [])
-    dismissed, clean = _Errors("Dismissed marks flagged", []), _Errors("Clean frames flagged", [])
-    names = _Errors("Confirmed flaws misnamed", [])
+    confirmed, painted = Errors("Confirmed flaws missed", []), Errors("Painted flaws missed", [])
+    dismissed, clean = Errors("Dismissed marks flagged", []), Errors("Clean frames flagged", [])
+    names = Errors("Confirmed flaws misnamed", [])
     frames = [each.image for each in pictures if each.is_clean]
     cases = [(each, confirmed) for each in pictures] + [(each, painted) for each in _painted(frames)]
+    # A line's speed is that on plain cloth. One more flaw found and named would pass for a slower engine.
+    plain: list[Image] = []
     for done, (picture, misses) in enumerate(cases):
         progress(done / len(cases))
         both = [predictor.predict(picture.image) for predictor in predictors]
@@ -80,12 +60,14 @@ def compare(
         )
         if picture.is_clean:
             clean.cases.append(tuple(bool(each.uninspected_reason or each.defects) for each in both))
+            if not any(each.uninspected_reason or each.forwarded_px for each in both):
+                plain.append(picture.image)
     figures = (
         confirmed.figure(),
         painted.figure(allow_for_chance=True),
         dismissed.figure(),
         clean.figure(),
-        _speed(predictors, (frames or [each.image for each in pictures])[:_TIMED_PICTURES]),
+        speed([each.predict for each in predictors], plain or frames or [each.image for each in pictures]),
         names.figure(decides=False),
     )
     flaws_tried, harmless_tried = len(confirmed.cases + painted.cases), len(dismissed.cases + clean.cases)
@@ -126,20 +108,3 @@ def _painted(frames: Sequence[Image]) -> Iterator[Reviewed]:
         patch /= level
         flaw = paint(patch, random_flaw(rng), cloth.light.grain * log_uniform(rng, *_DEPTH_IN_GRAINS), rng)
         yield Reviewed("painted", to_levels(patch * level), (flaw.box,))
-
-
-def _speed(predictors: Sequence[Predictor], images: Sequence[Image]) -> Figure:
-    """The two take turns, and each picture's quickest round counts, so that a busy machine slows neither."""
-
-    def seconds(predictor: Predictor, image: Image) -> float:
-        began_s = time.process_time()
-        predictor.predict(image)
-        return time.process_time() - began_s
-
-    rounds = [
-        [[seconds(each, image) for each in predictors] for image in images] for _ in range(_TIMED_ROUNDS)
-    ]
-    megapixels = sum(image.shape[0] * image.shape[1] for image in images) / 1e6
-    current, candidate = (megapixels / np.min(rounds, axis=0).sum(axis=0)).tolist()
-    is_worse = candidate < (1 - MOST_SLOWDOWN) * current
-    return Figure("Megapixels a second", round(current, 1), round(candidate, 1), None, is_worse)

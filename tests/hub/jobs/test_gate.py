@@ -32,8 +32,8 @@ def shifted(engine, by):
 )
 def test_the_gate_refuses_more_misses_and_more_false_alarms(quick_engine, monkeypatch, by, worse):
     monkeypatch.setattr("engines.gate.compare.PAINTED_FLAWS", 20)
-    monkeypatch.setattr("engines.gate.compare._TIMED_ROUNDS", 1)
-    monkeypatch.setattr("engines.gate.compare.MOST_SLOWDOWN", 1)
+    monkeypatch.setattr("engines.gate.tally._TIMED_ROUNDS", 1)
+    monkeypatch.setattr("engines.gate.tally.TIMING_NOISE", 1)
     flawed, marked = web(flaws=1), web(marks=2)
     pictures = [Reviewed("", web().frame(index)[0]) for index in range(2)]
     for index in range(4):
@@ -47,7 +47,7 @@ def test_the_gate_refuses_more_misses_and_more_false_alarms(quick_engine, monkey
 
 
 def test_the_gate_refuses_when_nothing_could_show_false_alarms(quick_engine, monkeypatch):
-    monkeypatch.setattr("engines.gate.compare._TIMED_ROUNDS", 1)
+    monkeypatch.setattr("engines.gate.tally._TIMED_ROUNDS", 1)
     image, flaws = web(flaws=4).frame(0)
     pictures = [Reviewed("", image, tuple(flaw.box for flaw in flaws))]
     assert "false alarms" in compare(quick_engine, quick_engine, Sensitivity(), pictures).objection
@@ -55,11 +55,11 @@ def test_the_gate_refuses_when_nothing_could_show_false_alarms(quick_engine, mon
 
 def test_the_gate_refuses_a_slower_candidate(quick_engine, monkeypatch):
     # Read before and after the current engine, and then before and after the candidate.
-    monkeypatch.setattr("engines.gate.compare._TIMED_ROUNDS", 1)
+    monkeypatch.setattr("engines.gate.tally._TIMED_ROUNDS", 1)
     monkeypatch.setattr("engines.gate.compare.PAINTED_FLAWS", 2)
-    monkeypatch.setattr("engines.gate.compare.time.process_time", iter([0, 0.01, 0, 0.02]).__next__)
+    monkeypatch.setattr("engines.gate.tally.time.process_time", iter([0, 0.01, 0, 0.0105]).__next__)
     comparison = compare(quick_engine, quick_engine, Sensitivity(), [Reviewed("", web().frame(0)[0])])
-    assert "megapixels a second 9.8 against 19.7" in comparison.objection
+    assert "megapixels a second 18.7 against 19.7" in comparison.objection
 
 
 @pytest.fixture
