@@ -7,6 +7,9 @@ from msgspec import Struct
 from scipy import stats
 
 from engines.arrays import Array
+from protocol.shares import Share, share
+
+__all__ = ["Estimate", "Share", "auroc", "rate", "resampled", "share"]
 
 TAILS = (0.025, 0.975)
 RESAMPLES = 400
@@ -16,23 +19,6 @@ class Estimate(Struct, frozen=True):
     value: float
     low: float
     high: float
-
-
-class Share(Struct, frozen=True):
-    """`count` out of `total`, with its Clopper-Pearson interval. Out of none, it could be anything."""
-
-    count: int
-    total: int
-    value: float | None
-    low: float
-    high: float
-
-
-def share(count: int, total: int) -> Share:
-    if not total:
-        return Share(0, 0, None, 0.0, 1.0)
-    interval = stats.binomtest(int(count), total).proportion_ci(method="exact")
-    return Share(int(count), total, int(count) / total, float(interval.low), float(interval.high))
 
 
 def rate(count: int, exposure: float) -> Estimate:

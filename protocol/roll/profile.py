@@ -24,6 +24,7 @@ _LENGTH_FIELDS = (
     "selvedge_margin",
     "failing_running_length",
     "most_uninspected_stretch",
+    "flaw_margin",
 )
 
 
@@ -49,6 +50,9 @@ class Profile(Struct, frozen=True):
     most_shade_from_standard: Tolerance | None = None
     most_shade_side_to_centre: Tolerance | None = None
     most_shade_end_to_end: Tolerance | None = None
+    # These two are for leather: the share of it that may be flawed, and how near a flaw it cannot be cut.
+    most_flawed_percent: Annotated[float, Meta(ge=0, le=100)] = 1.0
+    flaw_margin: str = "10mm"
 
     def __post_init__(self) -> None:
         # ValueError, since that is what msgspec reports as a fault in the document.
