@@ -1,0 +1,1 @@
+"""Stage 2 for leather: a class for every pixel."""

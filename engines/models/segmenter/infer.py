@@ -1,0 +1,94 @@
+"""Stage 2 for leather: a class for every pixel of an image of any size."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import cv2
+import numpy as np
+
+from engines.arrays import Array, Floats, Image
+from engines.bundle import Engine
+from engines.models.detector.prepare import resized
+from engines.models.segmenter.prepare import levelled
+from engines.models.segmenter.spec import GRAPH_NAME, SegmenterSpec
+from engines.runtimes.device import DeviceError
+from engines.vision.tiles import GRID_PX
+from protocol.errors import InputError
+
+# In the graph's pixels. Tiles bound the memory, and each sees a margin beyond the part that it decides.
+TILE_PX, MARGIN_PX = 768, 128
+_VOTING_CELL_PX = 8
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    """Both are the size of the image."""
+
+    # 0 for sound leather, else 1 + the index of the flaw's class.
+    mask: Image
+    # The chance that a pixel is flawed at all. The mask is not 0 where this is over a half.
+    flawed: Floats
+
+
+class Segmenter:
+    """An engine's segmenter. Several threads may use one at once."""
+
+    def __init__(self, engine: Engine) -> None:
+        if engine.manifest.segmenter is None:
+            raise InputError("This engine has no segmenter. Add one with `rollsight train segmenter --into`.")
+        self.spec = engine.manifest.segmenter
+        self._model = engine.device.load(engine.files[GRAPH_NAME])
+
+    def segment(self, image: Image, mm_per_px: float | None = None) -> Segmentation:
+        """Takes grey or BGR. Raises `DeviceError` rather than answer with nothing."""
+        zoom = mm_per_px / self.spec.mm_per_px if mm_per_px and self.spec.mm_per_px else 1.0
+        picture = resized(image, self.spec.scale * zoom, channels=3)
+        flawed, classes = np.empty(picture.shape[:2], np.float32), np.empty(picture.shape[:2], np.uint8)
+        for (rows, own_rows), (columns, own_columns) in product(*map(_spans, picture.shape[:2])):
+            for whole, part in zip((flawed, classes), self._tile(picture[rows, columns]), strict=True):
+                whole[rows, columns][own_rows, own_columns] = part[own_rows, own_columns]
+        size = image.shape[1::-1]
+        flawed = np.asarray(cv2.resize(flawed, size), np.float32)
+        # Anything smoother than the nearest pixel would invent classes between two others.
+        mask = cv2.resize(classes, size, interpolation=cv2.INTER_NEAREST_EXACT) * (flawed > 0.5)
+        return Segmentation(mask.astype(np.uint8, copy=False), flawed)
+
+    def _tile(self, picture: Image) -> tuple[Array, Array]:
+        """For each pixel: the chance that it is flawed, and its class if it is."""
+        rows, columns = picture.shape[:2]
+        padded = cv2.copyMakeBorder(
+            levelled(picture, self.spec), 0, -rows % GRID_PX, 0, -columns % GRID_PX, cv2.BORDER_REFLECT
+        )
+        chances = self._model(np.ascontiguousarray(padded.transpose(2, 0, 1)[None]))[0][0]
+        if not np.isfinite(chances).all():
+            raise DeviceError("the segmenter's output is not finite")
+        size = padded.shape[1::-1]
+        classes = _likeliest(chances[1:], size, self.spec.voting_px)
+        return (
+            cv2.resize(1 - chances[0], size)[:rows, :columns],
+            cv2.resize(classes, size, interpolation=cv2.INTER_NEAREST_EXACT)[:rows, :columns],
+        )
+
+
+def _likeliest(chances: Array, size_px: tuple[int, ...], voting_px: int) -> Array:
+    """Class indexes from 1. A vote keeps one flaw from coming out as a patchwork of classes."""
+    if voting_px:
+        cells = [side_px // _VOTING_CELL_PX for side_px in size_px]
+        coarse = (cv2.resize(chance, cells, interpolation=cv2.INTER_AREA) for chance in chances)
+        chances = np.stack([cv2.GaussianBlur(one, (0, 0), voting_px / _VOTING_CELL_PX) for one in coarse])
+    return np.asarray(chances.argmax(axis=0) + 1, np.uint8)
+
+
+def _spans(size_px: int) -> list[tuple[slice, slice]]:
+    """For each tile: its pixels, and which of them it decides."""
+    step_px = size_px if size_px <= TILE_PX + 2 * MARGIN_PX else TILE_PX
+    return [
+        (slice(start - before, start + step_px + MARGIN_PX), slice(before, before + step_px))
+        for start in range(0, size_px, step_px)
+        for before in [min(start, MARGIN_PX)]
+    ]
+
+
+def with_segmenter(engine: Engine, graph: bytes, spec: SegmenterSpec, step: str) -> Engine:
+    """The engine with this segmenter in place of any that it had."""
+    return engine.changed(step, {GRAPH_NAME: graph}, segmenter=spec)

@@ -1,0 +1,66 @@
+"""Trains a segmenter on images with masks, within a budget."""
+
+import logging
+import time
+
+import msgspec
+import numpy as np
+import torch
+from torch import Tensor
+
+from engines.bundle import Engine
+from engines.data.masked import MaskedSet
+from engines.models.segmenter.architectures import ARCHITECTURES
+from engines.models.segmenter.infer import with_segmenter
+from engines.models.segmenter.windows import Windows
+from engines.models.training import Budget, export_onnx, fast_precision, fit
+from engines.vision.tiles import GRID_PX
+from protocol.errors import InputError
+
+# Noting the reference answers, writing the engine, and ending the process.
+CLOSING_S = 4.0
+
+log = logging.getLogger(__name__)
+
+
+def train_segmenter(
+    engine: Engine,
+    masked: MaskedSet,
+    budget: Budget,
+    architecture: str = "small",
+    seed: int = 0,
+    mm_per_px: float | None = None,
+) -> Engine:
+    """The engine with a new segmenter. A set's valid and test parts are left for `evaluate`."""
+    torch.manual_seed(seed)
+    masked = masked.of_parts("train", None)
+    _check_has_flaws(masked)
+    design = ARCHITECTURES[architecture](masked)
+    spec = msgspec.structs.replace(design.spec, mm_per_px=mm_per_px)
+    windows = Windows(masked.images, spec, design.window_px, np.random.default_rng(seed))
+    log.info("Training on %d images at scale %.2f.", len(masked.images), spec.scale)
+
+    def exported() -> bytes:
+        return export_onnx(design.network, torch.zeros(1, 3, GRID_PX, GRID_PX))
+
+    def batch_loss(_progress: float) -> Tensor:
+        pictures, masks = map(torch.from_numpy, windows.batch(design.batch_size))
+        with fast_precision():
+            return design.network.loss(pictures.permute(0, 3, 1, 2), masks)
+
+    # A rehearsal of the ending shows how long to leave for it, and that it will work.
+    began_s = time.monotonic()
+    exported()
+    ending_s = 2 * (time.monotonic() - began_s) + CLOSING_S
+    steps = fit(design.network, design.optimiser, batch_loss, budget.keeping_back(ending_s))
+    step = f"{architecture} segmenter, {steps} steps on {len(masked.images)} images, seed {seed}"
+    return with_segmenter(engine, exported(), spec, step)
+
+
+def _check_has_flaws(masked: MaskedSet) -> None:
+    seen = {int(index) for each in masked.images for index in np.unique(each.mask[each.mask > 0])}
+    if not seen:
+        raise InputError("No mask outside the valid and test parts shows a flaw, so there is nothing to learn.")
+    for index, name in enumerate(masked.classes, start=1):
+        if index not in seen:
+            log.warning("No training mask has any %r, so the segmenter will never find it.", name)
