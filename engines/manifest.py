@@ -8,7 +8,9 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from engines.models.classifier.spec import ClassifierSpec
 from engines.models.detector.spec import DetectorSpec
+from engines.models.segmenter.spec import SegmenterSpec
 from engines.vision.weave import SIGNATURE_LENGTH
 
 FORMAT = 1
@@ -104,6 +106,8 @@ class Manifest(Struct, frozen=True):
     screener: ScreenerSpec | None = None
     second_look: SecondLookSpec | None = None
     detector: DetectorSpec | None = None
+    segmenter: SegmenterSpec | None = None
+    classifier: ClassifierSpec | None = None
     # What each stage answered, for each reference image, where the engine was made.
     references: dict[str, tuple[float, ...]] = {}
     # Figures measured when it was made, by name.

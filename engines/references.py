@@ -10,10 +10,12 @@ import numpy as np
 
 from engines.arrays import Image
 from engines.bundle import Engine
+from engines.models.classifier.infer import Classifier
 from engines.models.detector.infer import Detector, DetectorError
 from engines.models.screener.infer import Screener, integers_pay
 from engines.models.second_look.backbone import check_can_be_had
 from engines.models.second_look.infer import SecondLook
+from engines.models.segmenter.infer import Segmenter
 from engines.runtimes.cpu import CPU, CPU_INT8
 from engines.runtimes.device import Device, DeviceError
 from engines.vision.light import GOOD_LEVEL, to_levels
@@ -79,6 +81,18 @@ def _detector_answers(engine: Engine, detector: Detector) -> list[float]:
     ]
 
 
+def _segmenter_answers(engine: Engine, segmenter: Segmenter) -> list[float]:
+    """The mean and the highest chance of a flaw, together."""
+    chances = (segmenter.segment(picture).flawed for picture in _pictures(engine))
+    return [float(flawed.mean() + flawed.max()) for flawed in chances]
+
+
+def _classifier_answers(engine: Engine, classifier: Classifier) -> list[float]:
+    """The mean index of the class, which moves if any class's chance does."""
+    chances = map(classifier.probabilities, _pictures(engine))
+    return [float(np.dot(each, np.arange(len(each))) / (len(each) - 1)) for each in chances]
+
+
 def with_references(engine: Engine, good: Image | None = None) -> Engine:
     """The engine with every stage's answers noted. Call it last, after any change of a stage.
 
@@ -93,6 +107,10 @@ def with_references(engine: Engine, good: Image | None = None) -> Engine:
         answers["second look"] = tuple(_second_look_answers(engine, SecondLook(engine)))
     if engine.manifest.detector:
         answers["detector"] = tuple(_detector_answers(engine, Detector(engine)))
+    if engine.manifest.segmenter:
+        answers["segmenter"] = tuple(_segmenter_answers(engine, Segmenter(engine)))
+    if engine.manifest.classifier:
+        answers["classifier"] = tuple(_classifier_answers(engine, Classifier(engine)))
     return engine.changed("reference answers", {}, references=answers)
 
 
@@ -179,3 +197,11 @@ def prove_second_look(engine: Engine) -> SecondLook:
 
 def prove_detector(engine: Engine) -> Detector:
     return _fastest_proven(engine, "detector", Detector, _detector_answers, try_integers=False)
+
+
+def prove_segmenter(engine: Engine) -> Segmenter:
+    return _fastest_proven(engine, "segmenter", Segmenter, _segmenter_answers, try_integers=False)
+
+
+def prove_classifier(engine: Engine) -> Classifier:
+    return _fastest_proven(engine, "classifier", Classifier, _classifier_answers, try_integers=False)

@@ -26,7 +26,9 @@ def dimmed(image: Image, gamma: float, rng: Rng) -> Floats:
     """The first three steps. Levels are 0 to 255."""
     down, across = np.mgrid[-1:1:16j, -1:1:16j]
     vignette = 1 - rng.uniform(*VIGNETTES) * (down**2 + across**2) / 2
-    lamps = cv2.resize(rng.uniform(1 - UNEVENNESS, 1 + UNEVENNESS, (3, 3)), (16, 16), interpolation=cv2.INTER_CUBIC)
+    lamps = cv2.resize(
+        rng.uniform(1 - UNEVENNESS, 1 + UNEVENNESS, (3, 3)), (16, 16), interpolation=cv2.INTER_CUBIC
+    )
     light = cv2.resize((vignette * lamps).astype(np.float32), image.shape[1::-1])
     darker = cv2.LUT(image, (255 * np.linspace(0, 1, 256) ** gamma).astype(np.float32))
     return np.asarray(darker * (light if image.ndim == 2 else light[..., None]), np.float32)

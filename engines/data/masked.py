@@ -70,7 +70,10 @@ def read_masked(sources: Sequence[Path]) -> MaskedSet:
 
 
 def _read_by_index(folder: Path, room_px: int) -> MaskedSet:
-    paths: dict[str, dict[tuple[str, ...], list[Path]]] = {IMAGES: defaultdict(list), MASKS: defaultdict(list)}
+    paths: dict[str, dict[tuple[str, ...], list[Path]]] = {
+        IMAGES: defaultdict(list),
+        MASKS: defaultdict(list),
+    }
     for path in images_under(folder):
         names = [name.lower() for name in path.relative_to(folder).parent.parts]
         if kind := next((name for name in names if name in paths), None):

@@ -9,7 +9,9 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
+import timm
 import torch
 from torch import Tensor, nn
 
@@ -52,6 +54,18 @@ def rate_share(progress: float) -> float:
     """A short linear warm-up, then half a cosine."""
     warmth = min(1.0, 0.1 + progress / WARM_UP_SHARE)
     return warmth * (FINAL_RATE_SHARE + (1 - FINAL_RATE_SHARE) * (1 + math.cos(math.pi * progress)) / 2)
+
+
+def pretrained(name: str, **options: Any) -> Any:
+    """One of timm's networks, with its ImageNet weights."""
+    try:
+        return timm.create_model(name, pretrained=True, **options)
+    # The hub's client and its HTTP library have no narrower base in common.
+    except Exception as error:
+        raise InputError(
+            f"Cannot get the weights timm/{name} from huggingface.co ({type(error).__name__}). "
+            "Connect once, or point HF_HOME at a copy of the cache."
+        ) from error
 
 
 def fast_precision() -> torch.autocast:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import timm
 import torch
 from torch import Tensor, nn
 
@@ -13,8 +12,7 @@ from engines.models.detector.layers import convolution
 from engines.models.detector.network import DenseDetector
 from engines.models.detector.spec import DetectorSpec
 from engines.models.detector.yolov5 import YoloV5n
-from engines.models.training import adamw
-from protocol.errors import InputError
+from engines.models.training import adamw, pretrained
 
 PRETRAINED = "resnet18.a1_in1k"
 WINDOW_PX = 192
@@ -50,21 +48,9 @@ class ShortResNet(nn.Module):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        try:
-            self.pretrained = timm.create_model(
-                PRETRAINED,
-                pretrained=True,
-                features_only=True,
-                out_indices=(2, 3),
-                in_chans=channels,
-                drop_path_rate=0.1,
-            )
-        # The hub's client and its HTTP library have no narrower base in common.
-        except Exception as error:
-            raise InputError(
-                f"Cannot get the weights timm/{PRETRAINED} from huggingface.co ({type(error).__name__}). "
-                "Connect once, or point HF_HOME at a copy of the cache."
-            ) from error
+        self.pretrained = pretrained(
+            PRETRAINED, features_only=True, out_indices=(2, 3), in_chans=channels, drop_path_rate=0.1
+        )
         # The first layers see only edges and grain, and cost the most to train.
         for name in ("conv1", "bn1", "layer1"):
             self.pretrained.get_submodule(name).requires_grad_(False)

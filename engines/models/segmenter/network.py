@@ -37,7 +37,9 @@ class SmallSegmenter(nn.Module):
 class Decoder(nn.Module):
     def __init__(self, channels: Sequence[int], widths: Sequence[int], class_count: int) -> None:
         super().__init__()
-        self.across = nn.ModuleList(convolution(*pair, kernel=1) for pair in zip(channels, widths, strict=True))
+        self.across = nn.ModuleList(
+            convolution(*pair, kernel=1) for pair in zip(channels, widths, strict=True)
+        )
         finer_widths = (widths[0], *widths[:-1])
         self.blend = nn.ModuleList(convolution(*pair) for pair in zip(widths, finer_widths, strict=True))
         self.logits = nn.Conv2d(widths[0], 4 * (1 + class_count), 1)

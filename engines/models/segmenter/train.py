@@ -60,7 +60,9 @@ def train_segmenter(
 def _check_has_flaws(masked: MaskedSet) -> None:
     seen = {int(index) for each in masked.images for index in np.unique(each.mask[each.mask > 0])}
     if not seen:
-        raise InputError("No mask outside the valid and test parts shows a flaw, so there is nothing to learn.")
+        raise InputError(
+            "No mask outside the valid and test parts shows a flaw, so there is nothing to learn."
+        )
     for index, name in enumerate(masked.classes, start=1):
         if index not in seen:
             log.warning("No training mask has any %r, so the segmenter will never find it.", name)

@@ -91,7 +91,9 @@ class Windows:
             to_source = finer * np.column_stack([steps, corner + steps.sum(axis=1) / 2])
             to_source[:, 2] -= 0.5
             flags = interpolation | cv2.WARP_INVERSE_MAP
-            view = cv2.warpAffine(pixels, to_source, (side_px,) * 2, flags=flags, borderMode=cv2.BORDER_REFLECT)
+            view = cv2.warpAffine(
+                pixels, to_source, (side_px,) * 2, flags=flags, borderMode=cv2.BORDER_REFLECT
+            )
             return np.asarray(view, np.uint8)
 
         return warped(picture, cv2.INTER_CUBIC), warped(mask, cv2.INTER_NEAREST)
