@@ -1,8 +1,17 @@
 """`rollsight paper`: a paper's own protocol, on the user's copy of its data set."""
 
+import math
+from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from protocol.errors import InputError
+from rollsight.commands.learn import starting_engine
+from rollsight.commands.train import Seed, start_budget
+
+# The fabric paper's section 5.2.
+DETECTOR_EPOCHS, AUTOENCODER_EPOCHS = 120, 60
 
 app = typer.Typer(
     help="Repeats a paper's experiment on its data set, and prints the figures beside the paper's.",
@@ -10,3 +19,47 @@ app = typer.Typer(
 )
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
+
+
+@app.command()
+def fabric(
+    data: Annotated[Path, typer.Argument(help="The data set dfab, version 7, as Roboflow exports it.")],
+    out: Annotated[Path | None, typer.Option(metavar="ENGINE", help="Keep the trained YOLOv5n here.")] = None,
+    detector: Annotated[
+        Path | None, typer.Option(metavar="ENGINE", help="Use this engine's detector, and train none.")
+    ] = None,
+    detector_epochs: Annotated[int, typer.Option(min=1, help="For YOLOv5n.")] = DETECTOR_EPOCHS,
+    autoencoder_epochs: Annotated[int, typer.Option(min=1, help="For each of the two.")] = AUTOENCODER_EPOCHS,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """The autoencoder and YOLOv5n cascade. At the paper's epochs it takes many hours on a CPU.
+
+    Example: rollsight paper fabric dfab-7/ --out yolov5n.engine
+    """
+    if out and detector:
+        raise InputError("With --detector none is trained, so there is nothing for --out to keep.")
+    start_budget(math.inf, None)
+    from engines.bundle import Engine
+    from engines.references import with_references
+    from rollsight.papers.fabric.data import read_parts
+    from rollsight.papers.fabric.experiment import compare, train_yolo
+    from rollsight.papers.table import written
+
+    parts, notes = read_parts(data, seed), []
+    if detector:
+        engine = Engine.load(detector)
+        notes.append(f"The detector is that of {detector}. If it has seen the test images, it is flattered.")
+    else:
+        engine = train_yolo(
+            starting_engine(None, out) if out else Engine.empty(), parts, detector_epochs, seed
+        )
+        if detector_epochs != DETECTOR_EPOCHS:
+            notes.append(f"YOLOv5n's epochs: {detector_epochs}, where the paper has {DETECTOR_EPOCHS}.")
+        if out:
+            with_references(engine).save(out)
+    if autoencoder_epochs != AUTOENCODER_EPOCHS:
+        notes.append(
+            f"The autoencoders' epochs: {autoencoder_epochs}, where the paper has {AUTOENCODER_EPOCHS}."
+        )
+    print(written(compare(parts, engine, autoencoder_epochs, seed, notes), as_json))

@@ -10,6 +10,8 @@ from engines.vision.tiles import CELL_PX
 LATENT_CHANNELS = 48
 # The paper's lambda in its equation 1.
 EDGE_WEIGHT = 0.5
+# Its lambda in its equation 2.
+DISTILLATION_WEIGHT = 0.3
 
 
 class AttentionGate(nn.Module):
@@ -49,11 +51,11 @@ class DecoderBlock(nn.Module):
 class Autoencoder(nn.Module):
     """`spread` is the standard deviation of the article's evened pictures."""
 
-    def __init__(self, spread: float, attention: bool) -> None:
+    def __init__(self, spread: float, attention: bool, channels: int = 1) -> None:
         super().__init__()
         self.spread = spread
         self.encoder = nn.Sequential(
-            convolution(1, 8, stride=2),
+            convolution(channels, 8, stride=2),
             convolution(8, 16, stride=2),
             convolution(16, 32, stride=2),
             convolution(32, LATENT_CHANNELS),
@@ -62,7 +64,7 @@ class Autoencoder(nn.Module):
             DecoderBlock(LATENT_CHANNELS, 32, attention),
             DecoderBlock(32, 16, attention),
             DecoderBlock(16, 8, gated=False),
-            nn.Conv2d(8, 1, 3, padding=1),
+            nn.Conv2d(8, channels, 3, padding=1),
         )
 
     def errors(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
@@ -75,6 +77,18 @@ class Autoencoder(nn.Module):
     def forward(self, pictures: Tensor) -> Tensor:
         """(batch, 1, rows / 8, columns / 8): the mean error in the 16 px square around each cell."""
         return functional.avg_pool2d(self.errors(pictures)[0], 2 * CELL_PX, CELL_PX, CELL_PX // 2)
+
+
+class Distillation(nn.Module):
+    """Draws the latent to a projection of a teacher's features (the paper's section 4.2.5)."""
+
+    def __init__(self, teacher_channels: int) -> None:
+        super().__init__()
+        self.projection = nn.Conv2d(teacher_channels, LATENT_CHANNELS, 1)
+
+    def loss(self, latent: Tensor, taught: Tensor) -> Tensor:
+        wanted = self.projection(functional.adaptive_avg_pool2d(taught, (latent.shape[2], latent.shape[3])))
+        return DISTILLATION_WEIGHT * functional.mse_loss(latent, wanted)
 
 
 def edge_weights(pictures: Tensor) -> Tensor:

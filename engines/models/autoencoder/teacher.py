@@ -28,7 +28,7 @@ class Teacher:
         self._session = Session(model.SerializeToString())
 
     def features(self, patch: Image) -> Array:
-        """(channels, rows, columns), which together cover the square grey patch."""
+        """(channels, rows, columns), which together cover the square grey or BGR patch."""
         side_px = rounded_up(len(patch) * self._spec.scale)
         rows, columns = self._spec.fixed_shape or (side_px, side_px)
         picture = resized(np.asarray(cv2.resize(patch, (columns, rows))), 1, self._spec.channels)

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from engines.arrays import Image
 from engines.bundle import Engine
-from engines.models.autoencoder.network import LATENT_CHANNELS, Autoencoder, edge_weights
+from engines.models.autoencoder.network import Autoencoder, Distillation, edge_weights
 from engines.models.autoencoder.patches import good_patches
 from engines.models.autoencoder.teacher import Teacher
 from engines.models.training import Budget, adamw, export_onnx, fit
@@ -19,8 +18,6 @@ from engines.models.training import Budget, adamw, export_onnx, fit
 PATCH_COUNT = 800
 BATCH_SIZE = 32
 LEARNING_RATE = 5e-3
-# The paper's lambda in its equation 2.
-DISTILLATION_WEIGHT = 0.3
 # Its jitter of brightness and contrast. On an evened picture only contrast is left to vary.
 CONTRAST_JITTER = 0.1
 MID_GREY = 128
@@ -54,8 +51,8 @@ def train_autoencoder(
                 lessons[index] = torch.from_numpy(teacher.features(grey))
             return lessons[index]
 
-        projection = nn.Conv2d(len(lesson(0)), LATENT_CHANNELS, 1)
-        parts.append(projection)
+        distillation = Distillation(len(lesson(0)))
+        parts.append(distillation)
 
     def batch_loss(_progress: float) -> Tensor:
         indexes = rng.integers(PATCH_COUNT, size=BATCH_SIZE)
@@ -65,8 +62,7 @@ def train_autoencoder(
         loss = (errors * edge_weights(pictures) if switches.edge_loss else errors).mean()
         if switches.distil:
             taught = torch.stack([lesson(index) for index in indexes.tolist()])
-            wanted = projection(functional.adaptive_avg_pool2d(taught, (latent.shape[2], latent.shape[3])))
-            loss = loss + DISTILLATION_WEIGHT * functional.mse_loss(latent, wanted)
+            loss = loss + distillation.loss(latent, taught)
         return loss
 
     steps = fit(parts, adamw({parts: LEARNING_RATE}, weight_decay=0), batch_loss, budget)

@@ -19,6 +19,7 @@ WINDOW_PX = 192
 # Images are shrunk until a small flaw is this size, since every pixel costs time.
 SMALL_FLAW_PX = 12
 LETTERBOX_PX = 320
+YOLO_BATCH_SIZE = 16
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ def yolov5n(classes: tuple[str, ...], survey: Survey) -> Design:
     network = YoloV5n(len(classes))
     optimiser = torch.optim.SGD(network.parameters(), 0.01, momentum=0.937, weight_decay=5e-4, nesterov=True)
     return Design(
-        spec, network, optimiser, lambda examples, rng: mosaic(examples, LETTERBOX_PX, spec, rng), 16
+        spec, network, optimiser, lambda examples, rng: mosaic(examples, LETTERBOX_PX, spec, rng), YOLO_BATCH_SIZE
     )
 
 
