@@ -1,0 +1,115 @@
+"""A segmenter's accuracy, pixel by pixel, in normal and in low light."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from msgspec import Struct
+
+from engines.arrays import Array, Image
+from engines.bundle import Engine
+from engines.cores import usable_cores
+from engines.data.low_light import in_low_light
+from engines.data.masked import MaskedImage, MaskedSet
+from engines.evaluate.statistics import Estimate, resampled
+from engines.predict import Predictor
+from protocol.errors import InputError
+from protocol.records import UNCLASSIFIED
+
+
+class PixelFigures(Struct, frozen=True):
+    """Over the pixels of all images together."""
+
+    iou: Estimate
+    dice: float
+    # None if no pixel was given this class.
+    precision: float | None
+    recall: float
+
+
+class MaskFigures(Struct, frozen=True):
+    # Over the flaws that the images show. Sound leather is not one of them.
+    mean_iou: Estimate
+    classes: dict[str, PixelFigures]
+    # Pixels by true class (rows) and by the class given (columns), with sound leather first.
+    confusion: list[list[int]]
+    # Images that could not be judged. All of their flaws count as missed.
+    uninspected: int
+
+
+class MaskReport(Struct, frozen=True):
+    engine_id: str
+    notes: list[str]
+    images: int
+    classes: tuple[str, ...]
+    normal_light: MaskFigures
+    low_light: MaskFigures
+
+
+def evaluate_masks(engine: Engine, masked: MaskedSet, mm_per_px: float | None = None) -> MaskReport:
+    """On the test part, or else the valid part; never on the part that is for training."""
+    assert engine.manifest.segmenter is not None
+    tested = masked.of_parts("test" if masked.of_parts("test").images else "valid", None)
+    tested = tested.numbered_as((*engine.manifest.segmenter.classes, UNCLASSIFIED))
+    if not any(each.mask.any() for each in tested.images):
+        raise InputError("No mask outside the part for training shows a flaw, so there is no IoU to measure.")
+    notes = ["These figures hold only if the engine was made without these images."]
+    if unknown := tested.classes[len(engine.manifest.segmenter.classes) + 1 :]:
+        notes.append(f"The segmenter has no class named {', '.join(unknown)}, which scores 0.")
+    predictor = Predictor(engine, mm_per_px=mm_per_px)
+
+    def in_light(light: Callable[[int, MaskedImage], Image]) -> MaskFigures:
+        def confusion(number: int, each: MaskedImage) -> Array | None:
+            mask = predictor.predict(light(number, each)).mask
+            return None if mask is None else confusion_of(each.mask, mask, len(tested.classes))
+
+        with ThreadPoolExecutor(usable_cores()) as pool:
+            return mask_figures(tested, list(pool.map(confusion, range(len(tested.images)), tested.images)))
+
+    return MaskReport(
+        engine.id,
+        notes,
+        len(tested.images),
+        tested.classes,
+        in_light(lambda _, each: each.image),
+        in_light(lambda number, each: in_low_light(each.image, np.random.default_rng(number))),
+    )
+
+
+def confusion_of(truth: Image, given: Image, class_count: int) -> Array:
+    side = 1 + class_count
+    pairs = truth.astype(np.uint16) * side + given
+    return np.bincount(pairs.ravel(), minlength=side**2).reshape(side, side)
+
+
+def mask_figures(masked: MaskedSet, confusions: Sequence[Array | None]) -> MaskFigures:
+    """`confusions` has one for each image, or None where it could not be judged."""
+    tables = np.stack(
+        [
+            confusion_of(each.mask, np.zeros_like(each.mask), len(masked.classes)) if table is None else table
+            for each, table in zip(masked.images, confusions, strict=True)
+        ]
+    )
+    # Each is (images, classes).
+    shared, given, true = tables.diagonal(0, 1, 2)[:, 1:], tables.sum(1)[:, 1:], tables.sum(2)[:, 1:]
+    shown = np.flatnonzero(true.any(axis=0))
+
+    def iou(indexes: Array) -> Estimate:
+        def mean(some: Array) -> float:
+            both, either, present = (each[some][:, indexes].sum(0) for each in (shared, given + true - shared, true))
+            return float(np.mean(both[present > 0] / either[present > 0])) if present.any() else np.nan
+
+        return resampled(mean, len(tables))
+
+    def pixel_figures(index: int) -> PixelFigures:
+        both, claimed, present = (int(each[:, index].sum()) for each in (shared, given, true))
+        precision = both / claimed if claimed else None
+        return PixelFigures(iou(np.array([index])), 2 * both / (claimed + present), precision, both / present)
+
+    return MaskFigures(
+        iou(shown),
+        {masked.classes[index]: pixel_figures(index) for index in shown},
+        tables.sum(0).tolist(),
+        sum(table is None for table in confusions),
+    )
