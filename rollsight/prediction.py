@@ -7,16 +7,20 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cv2
+import msgspec
 import numpy as np
 
+from engines.arrays import Image
 from engines.bundle import Engine
 from engines.cores import usable_cores
 from engines.predict import Prediction, Predictor
 from engines.runtimes.device import Device
+from engines.vision.heat_map import heat_overlay
 from engines.vision.images import ImageError, list_images, read_image
 from protocol.errors import InputError
+from protocol.piece.areas import Areas, measure
 from protocol.recipe import Sensitivity
-from protocol.records import UNCLASSIFIED
+from protocol.roll.profile import Profile
 
 # Fills the mask of an image that could not be judged, so that it does not read as clean.
 UNINSPECTED_INDEX = 255
@@ -34,12 +38,14 @@ def _image_paths(given: Sequence[Path]) -> list[Path]:
     return paths
 
 
-def _prepare_masks_folder(folder: Path, paths: Sequence[Path]) -> None:
+def _prepare_folder(folder: Path, paths: Sequence[Path]) -> None:
     stem, count = Counter(path.stem for path in paths).most_common(1)[0]
     if count > 1:
-        raise InputError(f"{count} images are named {stem}, so their masks would overwrite each other.")
+        raise InputError(
+            f"{count} images are named {stem}, so their pictures in {folder} would overwrite each other."
+        )
     if folder.resolve() in {path.parent.resolve() for path in paths}:
-        raise InputError(f"Masks in {folder} would overwrite the images there. Choose another folder.")
+        raise InputError(f"Pictures in {folder} would overwrite the images there. Choose another folder.")
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -47,26 +53,38 @@ def _prepare_masks_folder(folder: Path, paths: Sequence[Path]) -> None:
 
 
 def _mask_png(prediction: Prediction, shape: tuple[int, ...], classes: Sequence[str]) -> bytes:
+    if prediction.mask is not None:
+        return cv2.imencode(".png", prediction.mask)[1].tobytes()
     mask = np.full(shape[:2], UNINSPECTED_INDEX if prediction.uninspected_reason else 0, np.uint8)
     for defect in reversed(prediction.defects):
-        mask[defect.box.y0 : defect.box.y1, defect.box.x0 : defect.box.x1] = 1 + classes.index(
-            defect.flaw_class
-        )
+        x0, y0, x1, y1 = defect.box
+        mask[y0:y1, x0:x1] = 1 + classes.index(defect.flaw_class)
     return cv2.imencode(".png", mask)[1].tobytes()
 
 
-def _json_line(path: Path, prediction: Prediction) -> str:
-    line = {
+def _areas(mask: Image, classes: Sequence[str], mm_per_px: float | None) -> Areas:
+    """The whole picture is taken for leather."""
+    counts = np.bincount(mask[mask > 0])[1:].tolist()
+    px_by_class = {name: px for name, px in zip(classes, counts, strict=False) if px}
+    return measure(px_by_class, mask.size, mm_per_px, Profile())
+
+
+def _json_line(path: Path, prediction: Prediction, areas: Areas | None = None) -> str:
+    line: dict[str, object] = {
         "image": path.name,
         "path": str(path),
         "score": None if prediction.score is None else round(prediction.score, 5),
         "defective": bool(prediction.defects),
-        "label": prediction.defects[0].flaw_class if prediction.defects else "good",
+        "label": prediction.label or (prediction.defects[0].flaw_class if prediction.defects else "good"),
         "defects": [
             {"class": defect.flaw_class, "score": round(defect.score, 5), "box": list(defect.box)}
             for defect in prediction.defects
         ],
     }
+    if prediction.probabilities:
+        line["probabilities"] = {name: round(chance, 5) for name, chance in prediction.probabilities.items()}
+    if areas:
+        line["areas"] = msgspec.to_builtins(areas)
     if prediction.uninspected_reason:
         line |= {"defective": None, "label": "uninspected", "reason": prediction.uninspected_reason}
     return json.dumps(line)
@@ -79,13 +97,18 @@ def run_prediction(
     mm_per_px: float | None,
     min_score: float | None,
     masks_folder: Path | None,
+    heat_folder: Path | None,
     device: Device,
 ) -> None:
     engine, paths = Engine.load(engine_path).on(device), _image_paths(given)
-    if masks_folder:
-        _prepare_masks_folder(masks_folder, paths)
+    if heat_folder and not engine.manifest.classifier:
+        raise InputError(f"--grad-cam needs a classifier, and {engine_path} has none.")
+    for folder in filter(None, (masks_folder, heat_folder)):
+        _prepare_folder(folder, paths)
     predictor = Predictor(engine, sensitivity, mm_per_px, min_score)
-    classes = (*(engine.manifest.detector.classes if engine.manifest.detector else ()), UNCLASSIFIED)
+    classes = predictor.classes
+    if segmenter := engine.manifest.segmenter:
+        mm_per_px = mm_per_px or segmenter.mm_per_px
 
     def judge(path: Path) -> str:
         try:
@@ -95,7 +118,11 @@ def run_prediction(
         prediction = predictor.predict(image)
         if masks_folder:
             (masks_folder / f"{path.stem}.png").write_bytes(_mask_png(prediction, image.shape, classes))
-        return _json_line(path, prediction)
+        if heat_folder and prediction.heat is not None:
+            shown = heat_overlay(image, prediction.heat)
+            (heat_folder / f"{path.stem}.jpg").write_bytes(cv2.imencode(".jpg", shown)[1].tobytes())
+        areas = None if prediction.mask is None else _areas(prediction.mask, classes, mm_per_px)
+        return _json_line(path, prediction, areas)
 
     cv2.setNumThreads(1)
     pool = ThreadPoolExecutor(usable_cores())

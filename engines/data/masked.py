@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -47,6 +47,13 @@ class MaskedSet:
     def of_parts(self, *parts: Part | None) -> "MaskedSet":
         return replace(self, images=tuple(each for each in self.images if each.part in parts))
 
+    def for_training(self) -> "MaskedSet":
+        """All but the valid and test parts."""
+        training = self.of_parts("train", None)
+        if not any(each.mask.any() for each in training.images):
+            raise InputError("No mask outside the valid and test parts shows a flaw.")
+        return training
+
     def numbered_as(self, classes: Sequence[str]) -> "MaskedSet":
         """The same, with these classes first, in their order."""
         names = tuple(dict.fromkeys((*classes, *self.classes)))
@@ -69,6 +76,18 @@ def read_masked(sources: Sequence[Path]) -> MaskedSet:
     return whole
 
 
+def write_masked(folder: Path, classes: Sequence[str], images: Iterable[MaskedImage]) -> None:
+    try:
+        for kind in (IMAGES, MASKS):
+            (folder / kind).mkdir(parents=True, exist_ok=True)
+        (folder / NAMES_FILE).write_text("\n".join((SOUND_NAMES[0], *classes, "")), encoding="utf-8")
+        for each in images:
+            for kind, pixels in ((IMAGES, each.image), (MASKS, each.mask)):
+                (folder / kind / f"{each.name}.png").write_bytes(cv2.imencode(".png", pixels)[1].tobytes())
+    except OSError as error:
+        raise InputError(f"Cannot write to the folder {folder}: {error.strerror}.") from error
+
+
 def _read_by_index(folder: Path, room_px: int) -> MaskedSet:
     paths: dict[str, dict[tuple[str, ...], list[Path]]] = {
         IMAGES: defaultdict(list),
@@ -81,7 +100,7 @@ def _read_by_index(folder: Path, room_px: int) -> MaskedSet:
             paths[kind][(*names, _stem(path))].append(path)
     if not (paths[IMAGES] and (folder / NAMES_FILE).is_file()):
         raise InputError(
-            f"{folder} needs {IMAGES}/, {MASKS}/ and {NAMES_FILE}, or the MVTec AD layout with {GROUND_TRUTH}/."
+            f"{folder} needs {IMAGES}/, {MASKS}/ and {NAMES_FILE}, or MVTec AD's {GROUND_TRUTH}/."
         )
     pairs = []
     for key, (image, *namesakes) in paths[IMAGES].items():

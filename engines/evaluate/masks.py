@@ -1,8 +1,7 @@
 """A segmenter's accuracy, pixel by pixel, in normal and in low light."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 from msgspec import Struct
@@ -97,7 +96,9 @@ def mask_figures(masked: MaskedSet, confusions: Sequence[Array | None]) -> MaskF
 
     def iou(indexes: Array) -> Estimate:
         def mean(some: Array) -> float:
-            both, either, present = (each[some][:, indexes].sum(0) for each in (shared, given + true - shared, true))
+            both, either, present = (
+                each[some][:, indexes].sum(0) for each in (shared, given + true - shared, true)
+            )
             return float(np.mean(both[present > 0] / either[present > 0])) if present.any() else np.nan
 
         return resampled(mean, len(tables))

@@ -8,7 +8,7 @@ import typer
 
 from protocol.errors import InputError
 from rollsight.commands.learn import starting_engine
-from rollsight.commands.train import Seed, start_budget
+from rollsight.commands.training import Seed, start_budget
 
 # The fabric paper's section 5.2.
 DETECTOR_EPOCHS, AUTOENCODER_EPOCHS = 120, 60

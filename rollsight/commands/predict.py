@@ -27,6 +27,9 @@ def predict(
     masks: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write <stem>.png of class indexes here.")
     ] = None,
+    grad_cam: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write <stem>.jpg, with a classifier's evidence, here.")
+    ] = None,
     min_score: Annotated[
         float | None, typer.Option(min=0, max=1, callback=a_number, help="Overrides the detector's cut-off.")
     ] = None,
@@ -45,4 +48,4 @@ def predict(
 
     sensitivity = Sensitivity(false_alarms, smallest_flaw_mm, second_look)
     with open_device(device, tensorrt_python) as opened:
-        run_prediction(engine, images, sensitivity, mm_per_px, min_score, masks, opened)
+        run_prediction(engine, images, sensitivity, mm_per_px, min_score, masks, grad_cam, opened)

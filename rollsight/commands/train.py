@@ -1,21 +1,19 @@
 """`rollsight train`: makes one stage of an engine."""
 
-import time
 from enum import Enum
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from protocol.errors import InputError
+from rollsight.commands import train_segmenter
 from rollsight.commands.learn import MOST_PIXELS, starting_engine
-from rollsight.commands.options import MM_PER_PX, a_number
+from rollsight.commands.options import MM_PER_PX
+from rollsight.commands.training import Into, Minutes, Out, Seed, Steps, finish, start_budget
 
 if TYPE_CHECKING:
     from engines.bundle import Engine
     from engines.learn import Frames
-    from engines.models.training import Budget
 
 # Calibrating an autoencoder, which follows its training: a fixed part, and a part for each megapixel.
 CALIBRATION_S, CALIBRATION_S_PER_MPX = 8.0, 1.0
@@ -23,13 +21,10 @@ CALIBRATION_S, CALIBRATION_S_PER_MPX = 8.0, 1.0
 LEARNING_S = 30.0
 
 app = typer.Typer(help="Trains one stage of an engine.", rich_markup_mode=None)
+app.command()(train_segmenter.segmenter)
+app.command()(train_segmenter.pairs)
 
 Good = Annotated[list[Path], typer.Argument(help="Folders, images or video of flawless material.")]
-Out = Annotated[Path, typer.Option(help="The engine file to write.")]
-Into = Annotated[Path | None, typer.Option(metavar="ENGINE", help="Keep this engine's other stages.")]
-Minutes = Annotated[float, typer.Option(min=0.05, max=10_080, callback=a_number, help="Finish within this.")]
-Steps = Annotated[int | None, typer.Option(min=1, help="Train for this many steps instead: repeatable.")]
-Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Seeds every random choice.")]
 
 
 class Architecture(str, Enum):
@@ -169,21 +164,3 @@ def _with_baseline(engine: "Engine", graph: bytes, frames: "Frames", mm_per_px: 
     learned = learn(frames, mm_per_px, second_look=second_look, screener=graph, into=engine, baseline=True)
     print(*learned.notes, sep="\n")
     return learned.engine
-
-
-def start_budget(minutes: float, steps: int | None) -> "Budget":
-    """Call it first: the minutes include importing torch."""
-    started_s = time.monotonic()
-    if not (find_spec("torch") and find_spec("timm")):
-        raise InputError("Training needs the train extra. In the checkout, run: pip install '.[train]'")
-    from engines.models.training import Budget
-
-    return Budget(minutes, steps, started_s)
-
-
-def finish(engine: "Engine", out: Path) -> None:
-    from engines.references import with_references
-
-    engine = with_references(engine)
-    engine.save(out)
-    print(f"Wrote {out}, engine {engine.id[:12]}.")

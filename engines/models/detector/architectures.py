@@ -92,7 +92,11 @@ def yolov5n(classes: tuple[str, ...], survey: Survey) -> Design:
     network = YoloV5n(len(classes))
     optimiser = torch.optim.SGD(network.parameters(), 0.01, momentum=0.937, weight_decay=5e-4, nesterov=True)
     return Design(
-        spec, network, optimiser, lambda examples, rng: mosaic(examples, LETTERBOX_PX, spec, rng), YOLO_BATCH_SIZE
+        spec,
+        network,
+        optimiser,
+        lambda examples, rng: mosaic(examples, LETTERBOX_PX, spec, rng),
+        YOLO_BATCH_SIZE,
     )
 
 

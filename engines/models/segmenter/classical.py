@@ -55,7 +55,9 @@ class Classical:
         maps = [
             sum(np.abs(_blurred(departures[..., 0], sigma_px)) for sigma_px in (1, 3, 7)),
             np.linalg.norm(_blurred(departures[..., 1:], 2), axis=2),
-            _blurred(sum(cv2.filter2D(grey, -1, kernel / np.linalg.norm(kernel)) ** 2 for kernel in gabors), 2),
+            _blurred(
+                sum(cv2.filter2D(grey, -1, kernel / np.linalg.norm(kernel)) ** 2 for kernel in gabors), 2
+            ),
             np.abs(cv2.Laplacian(_blurred(grey, 2), -1)),
             _blurred(grey**2, 3) - _blurred(grey, 3) ** 2,
         ]
@@ -76,6 +78,8 @@ def _flawed(maps: Array, weights: Array, percentile: int) -> Image:
     blend = maps @ weights
     marked: Array = (blend > np.percentile(blend, percentile)).astype(np.uint8)
     for operation, side_px in ((cv2.MORPH_CLOSE, 7), (cv2.MORPH_OPEN, 3)):
-        marked = cv2.morphologyEx(marked, operation, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side_px,) * 2))
+        marked = cv2.morphologyEx(
+            marked, operation, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side_px,) * 2)
+        )
     _, numbers, statistics, _ = cv2.connectedComponentsWithStats(marked)
     return np.asarray(marked * (statistics[numbers, cv2.CC_STAT_AREA] >= SMALLEST_FLAW_PX), np.uint8)

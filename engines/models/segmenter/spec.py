@@ -22,3 +22,5 @@ class SegmenterSpec(Struct, frozen=True):
     levels: Literal["contrast", "clahe"] = "contrast"
     # Flawed pixels within about this many of the graph's pixels vote on each other's class.
     voting_px: Annotated[int, Meta(ge=0, le=256)] = 0
+    # Of the plainest training image: see `engines.vision.detail`. Far less is a blur, or no leather.
+    least_detail: Annotated[float, Meta(ge=0, le=10)] = 0.0

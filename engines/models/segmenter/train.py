@@ -14,8 +14,8 @@ from engines.models.segmenter.architectures import ARCHITECTURES
 from engines.models.segmenter.infer import with_segmenter
 from engines.models.segmenter.windows import Windows
 from engines.models.training import Budget, export_onnx, fast_precision, fit
+from engines.vision.detail import detail_of
 from engines.vision.tiles import GRID_PX
-from protocol.errors import InputError
 
 # Noting the reference answers, writing the engine, and ending the process.
 CLOSING_S = 4.0
@@ -33,10 +33,11 @@ def train_segmenter(
 ) -> Engine:
     """The engine with a new segmenter. A set's valid and test parts are left for `evaluate`."""
     torch.manual_seed(seed)
-    masked = masked.of_parts("train", None)
-    _check_has_flaws(masked)
+    masked = masked.for_training()
+    _warn_of_unseen_classes(masked)
     design = ARCHITECTURES[architecture](masked)
-    spec = msgspec.structs.replace(design.spec, mm_per_px=mm_per_px)
+    least_detail = min(float(np.median(detail_of(each.image))) for each in masked.images)
+    spec = msgspec.structs.replace(design.spec, mm_per_px=mm_per_px, least_detail=least_detail)
     windows = Windows(masked.images, spec, design.window_px, np.random.default_rng(seed))
     log.info("Training on %d images at scale %.2f.", len(masked.images), spec.scale)
 
@@ -57,12 +58,8 @@ def train_segmenter(
     return with_segmenter(engine, exported(), spec, step)
 
 
-def _check_has_flaws(masked: MaskedSet) -> None:
+def _warn_of_unseen_classes(masked: MaskedSet) -> None:
     seen = {int(index) for each in masked.images for index in np.unique(each.mask[each.mask > 0])}
-    if not seen:
-        raise InputError(
-            "No mask outside the valid and test parts shows a flaw, so there is nothing to learn."
-        )
     for index, name in enumerate(masked.classes, start=1):
         if index not in seen:
             log.warning("No training mask has any %r, so the segmenter will never find it.", name)

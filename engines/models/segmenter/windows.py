@@ -1,14 +1,14 @@
 """Training windows: cut around a flaw or anywhere, turned, zoomed, pasted on and relit."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
 
 from engines.arrays import Array, Floats, Image
 from engines.data import low_light
-from engines.data.masked import MaskedImage
+from engines.data.masked import MaskedImage, MaskedSet
 from engines.data.noise import Rng, log_uniform
 from engines.data.pasting import pasted
 from engines.models.detector.prepare import resized
@@ -26,6 +26,7 @@ MOST_NOISE_OVER_GRAIN = 1.5
 MOST_ZOOM, MOST_STRETCH = 1.35, 1.15
 # A window is levelled with this much leather around it, as it will be in a whole picture.
 SURROUND_PX = 16
+PAIR_SIDE_PX = 256
 _PLACES_A_CLASS = 64
 
 
@@ -109,3 +110,14 @@ class Windows:
         # Shrinking a picture averages its noise.
         most_noise = min(MOST_NOISE * self._spec.scale, MOST_NOISE_OVER_GRAIN * grain)
         return low_light.with_noise(dim, rng.uniform(0, most_noise), rng)
+
+
+def generated_pairs(masked: MaskedSet, count: int, in_low_light: bool, seed: int) -> Iterator[MaskedImage]:
+    rng = np.random.default_rng(seed)
+    windows = Windows(masked.images, SegmenterSpec(masked.classes), PAIR_SIDE_PX - 2 * SURROUND_PX, rng)
+    for number in range(1, count + 1):
+        picture, mask = windows.pair()
+        image = np.ascontiguousarray(picture[..., ::-1])
+        yield MaskedImage(
+            f"pair-{number}", low_light.in_low_light(image, rng) if in_low_light else image, mask
+        )
