@@ -109,6 +109,13 @@ def read_indexes(path: Path) -> Image:
     return eight_bit(channels[..., 0], 8 if channels.max() <= 255 else 16)
 
 
+def stored_as(path: Path) -> tuple[tuple[int, int], int]:
+    """Its width and height before it is turned upright, and its EXIF orientation, 1 to 8."""
+    with _errors_naming(path), path.open("rb") as file:
+        picture, _ = _opened(file, path, MOST_PIXELS)
+        return picture.size, picture.getexif().get(ExifTags.Base.Orientation, 1)
+
+
 def eight_bit(samples: Array, bits: int | None = None, least_bits: int = 8) -> Image:
     """Scales by the declared `bits`, or else by the fewest from `least_bits` up that hold every value."""
     if samples.dtype == np.uint8:

@@ -12,6 +12,7 @@ from unicodedata import normalize
 from hub.reports.numbers import decimal_mark_of, parse_number
 from hub.reports.sheet import MOST_BYTES, Sheet, read_sheet, says_total
 from protocol.errors import InputError
+from protocol.files import read_bytes
 from protocol.geometry import WebBox
 from protocol.roll.coverage import Stretch
 from protocol.roll.grading import Cloth
@@ -71,12 +72,7 @@ def _never_a_formula(cell: Cell) -> Cell:
 
 
 def read_defect_list(path: Path, length_um: int, width_um: int) -> tuple[list[Defect], Cloth]:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MOST_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    return parse_defect_list(content, str(path), length_um, width_um)
+    return parse_defect_list(read_bytes(path, MOST_BYTES), str(path), length_um, width_um)
 
 
 def parse_defect_list(

@@ -7,7 +7,7 @@ from pathlib import Path
 from threading import Event
 
 from engines.arrays import Image
-from engines.vision.images import SUFFIXES, ImageError, list_images, read_image
+from engines.vision.images import SUFFIXES, ImageError, is_image_name, list_images, read_image
 from node.sources.folder import FolderSource, spread
 from node.sources.frame import Frame, Source
 from node.sources.replay import SUFFIX as TAPE_SUFFIX
@@ -23,7 +23,7 @@ def open_files(path: Path) -> Source:
     """A folder of images, one image, a video or a node's tape."""
     if path.suffix == TAPE_SUFFIX:
         return Replay(path)
-    if _is_video(path):
+    if is_video(path):
         # PyAV takes a while to load, so only those who need it pay.
         from node.sources.video import VideoSource
 
@@ -33,12 +33,12 @@ def open_files(path: Path) -> Source:
 
 def files_of(path: Path) -> list[Path]:
     """All that `open_files` would read."""
-    return [path] if _is_video(path) else _image_files(path)
+    return [path] if is_video(path) else _image_files(path)
 
 
 def sample_frames(paths: Sequence[Path], most_pixels: int) -> list[tuple[str, Image]]:
     """An even spread of named frames, in order, up to about `most_pixels`. Unreadable files are logged."""
-    videos = [path for path in paths if _is_video(path)]
+    videos = [path for path in paths if is_video(path)]
     files = [file for path in paths if path not in videos for file in _image_files(path)]
     share_px = most_pixels // (len(videos) + bool(files))
     errors: list[ImageError] = []
@@ -68,7 +68,7 @@ def first_frames(source: Source, most_pixels: int) -> list[tuple[str, Image]]:
     return sample
 
 
-def _is_video(path: Path) -> bool:
+def is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES and path.is_file()
 
 
@@ -79,7 +79,7 @@ def _image_files(path: Path) -> list[Path]:
         if not (files := list_images(path)):
             raise InputError(f"The folder {path} itself holds no PNG, JPEG, TIFF or BMP images.")
         return files
-    if path.suffix.lower() not in SUFFIXES:
+    if not is_image_name(path):
         known = " ".join(sorted(SUFFIXES) + sorted(VIDEO_SUFFIXES))
         raise InputError(f"{path} is not named like an image or a video ({known}).")
     return [path]

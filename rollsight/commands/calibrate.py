@@ -146,12 +146,11 @@ def colour(
     """
     from engines.optics.chart import corners_from, with_colour
     from hub.calibration.chart_values import parse_chart_values
+    from hub.reports.sheet import MOST_BYTES
+    from protocol.files import read_bytes
     from rollsight.calibrating import Bench
 
-    try:
-        labs = parse_chart_values(values.read_bytes(), str(values))
-    except OSError as error:
-        raise InputError(f"Cannot read {values}: {error.strerror}.") from error
+    labs = parse_chart_values(read_bytes(values, MOST_BYTES), str(values))
     bench, corners_px = Bench(sources, config, camera), corners_from(corners)
     image = bench.one_picture()
     bench.keep(*with_colour(bench.calibration_for(image.shape), image, corners_px, columns, labs, illuminant))

@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import Literal
 
 import pytest
 
@@ -10,6 +11,7 @@ from protocol.keys import KeyPair
 class Camera(Settings, frozen=True):
     folder: Path
     mm_per_px: float = 0.25
+    runs: Literal["up", "down"] = "up"
 
 
 class Machine(Settings, frozen=True):
@@ -24,11 +26,22 @@ def test_a_file_from_windows_loads_and_its_paths_are_beside_it(tmp_path):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        pytest.param(b'[camera]\nfolder = "a"\nmm_per_pix = 1', "mm_per_pix", id="misspelt"),
+        pytest.param(
+            b'[camera]\nfolder = "a"\nmm_per_pix = 1', "mm_per_pix.*mean `mm_per_px`", id="misspelt"
+        ),
+        pytest.param(b'[Camera]\nfolder = "a"', "Did you mean `camera`", id="table-in-capitals"),
+        pytest.param(b'runs = "up"\n[camera]\nfolder = "a"', "under another .table", id="misplaced"),
+        pytest.param(b'[camera]\nfolder = "a"\nruns = "DOWN"', "Did you mean `down`", id="keyword-case"),
+        pytest.param(b'[camera]\nfolder = "frames\\top"', "no backslash.*camera.folder", id="valid-escape"),
+        pytest.param(b'[camera]\nfolder = "C:\\Users"', "line 2.*backslash", id="windows-path"),
+        pytest.param('[camera]\nfolder =\u00a0"a"'.encode(), "line 2.*no-break", id="no-break-space"),
+        pytest.param("[camera]\nfolder = \u201ca\u201d".encode(), "curly quotes", id="curly-quotes"),
+        pytest.param(b"[camera]\r\nmm_per_px = 0,25", "line 2.*decimal point", id="decimal-comma"),
+        pytest.param(b"#" * 1_000_001, "over the limit of 1 MB", id="too-large"),
         pytest.param(b'[camera]\nfolder = "a"\nmm_per_px = "1"', "camera.mm_per_px", id="wrong-type"),
         pytest.param(b"[camera]\nfolder = 3", "camera.folder", id="not-a-path"),
         pytest.param(b"[camera]", "folder", id="missing"),
-        pytest.param(b"[camera]\nfolder = a", "line 2", id="not-toml"),
+        pytest.param(b"[camera]\nfolder = a", "line 2.*needs quotes", id="not-toml"),
         pytest.param("[camera]".encode("utf-16"), "UTF-8", id="utf-16"),
     ],
 )

@@ -5,8 +5,6 @@ from pathlib import Path, PureWindowsPath
 
 import msgspec
 import numpy as np
-import PIL.Image
-from PIL import ExifTags
 
 from engines.arrays import Array
 from engines.data.labelled.records import (
@@ -18,9 +16,13 @@ from engines.data.labelled.records import (
     checked_class_names,
     images_under,
     part_named_in,
-    read_text,
+    spelling,
 )
+from engines.vision.images import stored_as
 from protocol.errors import InputError
+from protocol.files import read_text
+
+MOST_BYTES = 200_000_000
 
 
 class _Image(msgspec.Struct):
@@ -49,14 +51,16 @@ class _Document(msgspec.Struct):
 
 
 def find_coco_files(folder: Path) -> list[Path]:
-    candidates = sorted([*folder.glob("[!.]*.json"), *folder.glob("*/[!.]*.json")])
-    return [path for path in candidates if '"annotations"' in read_text(path)]
+    candidates = sorted(
+        path for depth in ("", "*/") for path in folder.glob(f"{depth}[!.]*.[jJ][sS][oO][nN]")
+    )
+    return [path for path in candidates if '"annotations"' in read_text(path, MOST_BYTES)]
 
 
 def read_coco(path: Path, root: Path) -> LabelledSet:
     """One file, whose images lie somewhere under `root`."""
     try:
-        document = msgspec.json.decode(read_text(path), type=_Document, strict=False)
+        document = msgspec.json.decode(read_text(path, MOST_BYTES), type=_Document, strict=False)
     except msgspec.DecodeError as error:
         raise InputError(f"{path} is not COCO JSON: {error}.") from error
     # Roboflow lists the project itself as a category, with no boxes.
@@ -80,13 +84,14 @@ def read_coco(path: Path, root: Path) -> LabelledSet:
     part = part_named_in([path.stem, *path.relative_to(root).parent.parts])
     files_by_name = defaultdict(list)
     for file in images_under(root):
-        files_by_name[file.name].append(file)
+        files_by_name[spelling(file.name)].append(file)
     images = []
     for image in document.images:
         file = _locate(image.file_name, path, part, files_by_name)
+        turn = _ignored_turn(image, file) if annotations[image.id] else None
         labels = [
             Label(
-                names[each.category_id], box_within_image(_edges(each, image, file), f"{path}, {file.name}")
+                names[each.category_id], box_within_image(_edges(each, image, turn), f"{path}, {file.name}")
             )
             for each in annotations[image.id]
         ]
@@ -102,7 +107,7 @@ def _locate(file_name: str, document: Path, part: Part | None, files_by_name: di
         in_part = part_named_in(reversed(file.parent.parts)) == part
         return file.parts[-len(wanted) :] == wanted, file.is_relative_to(document.parent), in_part
 
-    files = sorted(files_by_name.get(PureWindowsPath(file_name).name, []), key=fit, reverse=True)
+    files = sorted(files_by_name.get(spelling(PureWindowsPath(file_name).name), []), key=fit, reverse=True)
     if not files:
         raise InputError(f"{document} lists the image {file_name}, which is not there.")
     if len(files) > 1 and fit(files[0]) == fit(files[1]):
@@ -110,19 +115,20 @@ def _locate(file_name: str, document: Path, part: Part | None, files_by_name: di
     return files[0]
 
 
-def _edges(annotation: _Annotation, image: _Image, file: Path) -> Array:
-    """As shares of the upright image. A tool that ignored an EXIF quarter turn shows it by its sizes."""
-    left, top, width, height = annotation.bbox
+def _ignored_turn(image: _Image, file: Path) -> int | None:
+    """The EXIF orientation of a quarter turn that the labelling tool ignored, as its sizes show."""
     if min(image.width, image.height) <= 0:
         raise InputError(f"The labels give {file} a size of {image.width:g} x {image.height:g} px.")
+    size, orientation = stored_as(file)
+    labelled_as_stored = size == (image.width, image.height) and image.width != image.height
+    return orientation if labelled_as_stored and orientation in (5, 6, 7, 8) else None
+
+
+def _edges(annotation: _Annotation, image: _Image, orientation: int | None) -> Array:
+    """As shares of the upright image."""
+    left, top, width, height = annotation.bbox
     corners = np.array([[left, top], [left + width, top + height]]) / [image.width, image.height]
-    try:
-        with PIL.Image.open(file) as stored:
-            labelled_as_stored = stored.size == (image.width, image.height) and image.width != image.height
-            orientation = stored.getexif().get(ExifTags.Base.Orientation, 1)
-    except OSError as error:
-        raise InputError(f"{file} is cut off, or is not an image.") from error
-    if labelled_as_stored and orientation in (5, 6, 7, 8):
+    if orientation:
         mirrored = [orientation in (6, 7), orientation in (7, 8)]
         corners = np.sort(np.where(mirrored, 1 - corners[:, ::-1], corners[:, ::-1]), axis=0)
     return np.ravel(corners)

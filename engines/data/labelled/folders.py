@@ -8,8 +8,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from engines.data.labelled.records import PART_WORDS, Label, LabelledImage, LabelledSet, images_under
-from engines.vision.images import read_image
+from engines.data.labelled.records import (
+    PART_WORDS,
+    Label,
+    LabelledImage,
+    LabelledSet,
+    images_under,
+    spelling,
+)
+from engines.vision.images import read_samples
 from protocol.errors import InputError
 from protocol.records import UNCLASSIFIED
 
@@ -27,7 +34,7 @@ def read_folders(folder: Path) -> LabelledSet:
     for path in images_under(folder):
         names = [name.lower() for name in path.relative_to(folder).parent.parts]
         if set(names) & set(MASK_FOLDERS):
-            masks[re.sub(r"_mask\d*$", "", path.stem)].append(path)
+            masks[re.sub(r"_mask\d*$", "", spelling(path.stem))].append(path)
         else:
             pictures.append((path, names))
 
@@ -44,7 +51,7 @@ def read_folders(folder: Path) -> LabelledSet:
                 "or folders named good/ and flawed/."
             )
         flaw_class = UNCLASSIFIED if kind.lower() in FLAWED_FOLDERS else kind
-        own_masks = [mask for mask in masks[path.stem] if _belongs(mask, path)]
+        own_masks = [mask for mask in masks[spelling(path.stem)] if _belongs(mask, path)]
         labels = [Label(flaw_class, box) for mask in own_masks for box in _boxes(mask)]
         images.append(LabelledImage(path, tuple(labels) or (Label(flaw_class, None),), part))
     classes = sorted({label.flaw_class for image in images for label in image.labels})
@@ -55,11 +62,11 @@ def _belongs(mask: Path, image: Path) -> bool:
     """Names may repeat between classes, so a mask is under masks/CLASS/, or in a masks/ above its image."""
     if mask.parent.name.lower() in MASK_FOLDERS:
         return image.is_relative_to(mask.parent.parent)
-    return mask.parent.name == image.parent.name
+    return spelling(mask.parent.name) == spelling(image.parent.name)
 
 
 def _boxes(mask_path: Path) -> Iterator[tuple[float, float, float, float]]:
-    mask = np.atleast_3d(read_image(mask_path)).max(axis=2)
+    mask = np.atleast_3d(read_samples(mask_path)).max(axis=2)
     marked = (mask > mask.max() // 2 if mask.max() > 127 else mask > 0).astype(np.uint8)
     count, flaw_numbers = cv2.connectedComponents(cv2.dilate(marked, np.ones((SAME_FLAW_PX,) * 2, np.uint8)))
     rows, columns = mask.shape

@@ -1,5 +1,6 @@
 """What every reader of labelled images returns."""
 
+import glob
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -12,6 +13,7 @@ import numpy as np
 from engines.arrays import Array
 from engines.vision.images import images_among
 from protocol.errors import InputError
+from protocol.files import read_text as read_text
 
 Part = Literal["train", "valid", "test"]
 
@@ -24,8 +26,10 @@ PART_WORDS: dict[str, Part] = {
     "validation": "valid",
     "test": "test",
 }
-# Hidden folders, and those in which a Mac, a Synology share and Windows keep copies and thumbnails.
-_CLUTTER = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
+# Where a Mac, a Synology share and Windows keep copies and thumbnails.
+_CLUTTER = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
+# Unprintable, but part of how Persian and Hindi are spelt.
+_JOINERS = re.compile("[\u200c\u200d]")
 
 
 class Label(NamedTuple):
@@ -69,22 +73,20 @@ def part_named_in(names: Iterable[str]) -> Part | None:
     return next((PART_WORDS[word] for word in words if word in PART_WORDS), None)
 
 
+def files_under(folder: Path) -> list[Path]:
+    """All at any depth, through links too, but for what is hidden or clutter."""
+    # pathlib's own glob does not follow links.
+    names = map(Path, glob.glob("**/*.*", root_dir=folder, recursive=True))  # noqa: PTH207
+    return sorted(folder / name for name in names if not _CLUTTER.intersection(name.parts))
+
+
 def images_under(folder: Path) -> list[Path]:
-    """Every image at any depth, but for those in hidden folders."""
-    return sorted(
-        path
-        for path in images_among(folder.rglob("*"))
-        if not any(name.startswith(_CLUTTER) for name in path.relative_to(folder).parts)
-    )
+    return images_among(files_under(folder))
 
 
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+def spelling(name: Path | str) -> str:
+    """Names that Windows or a Mac takes for the same file are equal in this form."""
+    return unicodedata.normalize("NFC", str(name)).casefold()
 
 
 def checked_class_names(names: Iterable[str], where: str) -> tuple[str, ...]:
@@ -92,7 +94,7 @@ def checked_class_names(names: Iterable[str], where: str) -> tuple[str, ...]:
     if (
         not classes
         or len(set(classes)) < len(classes)
-        or not all(name and name.isprintable() for name in classes)
+        or not all(name and _JOINERS.sub("", name).isprintable() for name in classes)
     ):
         raise InputError(
             f"{where} must give each class, from 0 up, a name of its own; it gives {list(classes)}."

@@ -55,6 +55,24 @@ ROBOFLOW = {
         pytest.param(ROBOFLOW, "valid", None, id="one-part"),
         pytest.param(ROBOFLOW, "valid/images", None, id="one-part's-images"),
         pytest.param(
+            {"DATA.YAML": NAMES, "Valid/Images/A.PNG": GREY, "Valid/Labels/a.TXT": BOX},
+            ".",
+            "valid",
+            id="capitals",
+        ),
+        pytest.param({"data.yaml": NAMES, "a.png": GREY, "a.txt.txt": BOX}, ".", None, id="hidden-suffix"),
+        pytest.param({"data.yaml": NAMES, "a.png": GREY, "a.png.txt": BOX}, ".", None, id="both-suffixes"),
+        pytest.param(
+            {"data.yaml": NAMES, "Ko\u0308per.png": GREY, "K\u00f6per.txt": BOX}, ".", None, id="from-a-mac"
+        ),
+        pytest.param(
+            {**ROBOFLOW, "valid/labels/a.txt": BOX.replace(".", ",")}, ".", "valid", id="decimal-commas"
+        ),
+        pytest.param(
+            {**ROBOFLOW, "valid/images/@eaDir/a.png/thumb.jpg": GREY}, ".", "valid", id="on-a-share"
+        ),
+        pytest.param({"SET.JSON": coco(), "A.PNG": GREY}, ".", None, id="coco-in-capitals"),
+        pytest.param(
             {
                 "data.yaml": "names:\n  0: hole\n  1: oil spot\n",
                 "images/Train/a.PNG": GREY,
@@ -113,7 +131,8 @@ def test_an_image_with_no_label_file_is_flawless_with_a_warning(read, caplog):
     [
         pytest.param({"a.txt": "2 .5 .5 .1 .1"}, "line 1: class 2 is not among the 2", id="unknown-class"),
         pytest.param({"a.txt": "\n0 80 40 10 10"}, "line 2: positions must be shares", id="pixels"),
-        pytest.param({"a.txt": "0 0,5 0,5 0,1 0,1"}, "expected `class x y", id="decimal-commas"),
+        pytest.param({"a.txt": "0,0.5,0.5,0.1,0.1"}, "expected `class x y", id="commas-between"),
+        pytest.param({"a.txt": BOX * 60_000}, "over the limit of 1 MB", id="too-large"),
         pytest.param({"a.txt": "0 .5 .5 .1 .1 .9"}, "expected `class x y", id="with-a-score"),
         pytest.param({"a.txt": "0 .5 nan .1 .1"}, "must be shares", id="nan"),
         pytest.param({"a.txt": "0 .5 .5 0 .1"}, "box is empty", id="no-width"),
@@ -165,3 +184,16 @@ def test_folders_give_classes_and_masks_give_boxes(read):
 def test_loose_images_are_never_taken_as_good(read):
     with pytest.raises(InputError, match="Nothing says whether"):
         read({"a.png": GREY})
+
+
+def test_a_part_may_be_a_link(read, tmp_path):
+    (tmp_path / "set").mkdir()
+    (tmp_path / "set" / "valid").symlink_to(tmp_path / "elsewhere")
+    files = {"set/data.yaml": NAMES, "elsewhere/images/a.png": GREY, "elsewhere/labels/a.txt": BOX}
+    assert [(image.labels, image.part) for image in read(files, "set").images] == [((OIL,), "valid")]
+
+
+def test_a_16_bit_mask_of_ones_marks_its_flaw(read):
+    mask = np.zeros(GREY.shape, np.uint16)
+    mask[10:30, 40:120] = 1
+    assert read({"oil spot/a.png": GREY, "masks/A_mask.png": mask}).images[0].labels == (OIL,)
