@@ -1,10 +1,11 @@
 """A simulated machine, end to end: three cameras, an encoder and a stop signal, on real servers.
 
 The cloth speeds up, stops, backs up and runs on, and frames are dropped. The left camera streams H.264
-through MediaMTX, and the others are GenICam cameras. A Modbus server holds the count and takes the stop.
+over RTSP, and the others are GenICam cameras. A Modbus server holds the count and takes the stop.
 """
 
 import argparse
+import socket
 import statistics
 import sys
 import tempfile
@@ -181,7 +182,8 @@ def start_line(
         signals=signals,
     )
     if nodes == 2:
-        address = f"tcp://127.0.0.1:{RtspServer().port}"
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            address = f"tcp://127.0.0.1:{free.getsockname()[1]}"
         led = Led(address=address, public_key=keys["lead"])
         other = replace(
             lead,

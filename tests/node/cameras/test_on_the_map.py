@@ -107,7 +107,7 @@ def test_a_stream_that_goes_black_or_freezes_is_not_clean_cloth(
 
 def test_inspect_takes_a_camera_and_never_shows_its_password(quick_engine, tmp_path):
     quick_engine.save(engine := tmp_path / "poplin.engine")
-    cloth, password = GeneratedWeb(7, "plain", 768, 2600).frame(0)[0], "s3cret@/#%"
+    cloth, password = GeneratedWeb(7, "plain", 768, 2600).frame(0)[0], "s3cret@:/#%"
 
     def draw(number):
         return np.take(cloth, range(number * 16, number * 16 + 256), axis=0, mode="wrap")

@@ -1,13 +1,8 @@
-import base64
 import logging
-import re
-import select
 import signal
-import socket
-import socketserver
 import time
 from itertools import pairwise
-from threading import Event, Thread
+from threading import Event
 from urllib.parse import quote
 
 import numpy as np
@@ -21,7 +16,7 @@ from node.sources.cameras.drivers import live_camera
 from node.sources.cameras.settings import Rtsp
 from tests.node.cameras.watching import FRAMES_PER_S, SHAPE, feeding, watching
 
-PASSWORD = "s3cret@/#%41?x"
+PASSWORD = "s3cret@:/#%41?x"
 
 
 def test_colours_keep_their_order_and_lost_frames_are_counted(server):
@@ -121,35 +116,6 @@ def guarded():
 def test_a_password_with_symbols_connects(guarded, settings):
     with watching(settings(guarded)) as watcher:
         assert watcher.have(1)[0].shape == (*SHAPE, 3)
-
-
-def test_a_password_with_a_colon_too_connects(server):
-    """MediaMTX cannot parse one, so a gate in front of it asks for the password."""
-    password = "s3cret@:/#%"
-    login = base64.b64encode(f"{USER}:{password}".encode())
-
-    class Gate(socketserver.BaseRequestHandler):
-        def handle(self):
-            while (request := self.request.recv(4096)) and login not in request:
-                challenge = b'RTSP/1.0 401 Unauthorized\r\n%b\r\nWWW-Authenticate: Basic realm="x"\r\n\r\n'
-                self.request.sendall(challenge % re.search(rb"CSeq: \d+", request)[0])
-            with socket.create_connection(("127.0.0.1", server.port)) as behind:
-                behind.sendall(request)
-                other = {behind: self.request, self.request: behind}
-                while content := (ready := select.select(other, [], [])[0][0]).recv(1 << 16):
-                    other[ready].sendall(content)
-
-    with (
-        socketserver.TCPServer(("127.0.0.1", 0), Gate) as gate,
-        server.publish("gated", SHAPE, FRAMES_PER_S) as feed,
-        feeding(feed.send),
-    ):
-        Thread(target=gate.serve_forever, daemon=True).start()
-        with watching(
-            camera_at(f"rtsp://{USER}:{password}@127.0.0.1:{gate.server_address[1]}/gated")
-        ) as watcher:
-            assert watcher.have(1)[0].shape == (*SHAPE, 3)
-        gate.shutdown()
 
 
 @pytest.mark.parametrize(
