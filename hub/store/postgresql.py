@@ -30,7 +30,7 @@ def url_of(setting: str) -> URL:
     if not url.database:
         raise InputError(form)
     if importlib.util.find_spec("psycopg") is None:
-        raise InputError("PostgreSQL needs an extra: pip install 'rollsight[postgres]'.")
+        raise InputError("PostgreSQL needs an extra. In the checkout, run: pip install '.[postgres]'")
     return url.update_query_dict({"connect_timeout": str(_LONGEST_CONNECT_S), **url.query})
 
 

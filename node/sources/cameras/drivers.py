@@ -29,7 +29,7 @@ def _driver(settings: LiveCamera) -> Connect:
             return partial(gstreamer.connect, settings)
         case GenICam():
             if find_spec("harvesters") is None:
-                raise InputError("GenICam cameras need an extra: pip install 'rollsight[gige]'.")
+                raise InputError("GenICam cameras need an extra. In the checkout, run: pip install '.[gige]'")
             from node.sources.cameras.gentl import connection
 
             return partial(connection.connect, settings)
