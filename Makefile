@@ -1,36 +1,63 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # Many tests mostly wait for other processes, so more run at once than there are cores.
-PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile
+WORKERS ?= 4
+PYTEST := $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+APT_INSTALL := $(SUDO) apt-get update && \
+	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends
 
-SYSTEM_PACKAGES := chromium fonts-noto-cjk fonts-noto-core gcc libc6-dev poppler-utils postgresql prometheus redis-server
+SERVERS := postgresql prometheus redis-server
+SYSTEM_PACKAGES := $(SERVERS) chromium fonts-noto-cjk fonts-noto-core gcc libc6-dev poppler-utils
 SYSTEM_PACKAGES += gstreamer1.0-plugins-base gstreamer1.0-plugins-good gstreamer1.0-tools
+SYSTEM_PACKAGES += gir1.2-gst-rtsp-server-1.0 python3-gi
+MISSING = $(strip $(foreach package,$(SYSTEM_PACKAGES),\
+	$(if $(filter installed,$(shell dpkg-query -Wf '$${db:Status-Status}' $(package) 2>/dev/null)),,$(package))))
 
-.PHONY: demo test test-slow lint drill test-deploy pins check-pins system-packages mediamtx
+# The tests start hundreds of processes, and each would compile our source again.
+unexport PYTHONDONTWRITEBYTECODE
+
+LINTS := lint-style lint-imports lint-types lint-playbooks
+.PHONY: demo test pytest test-slow test-install test-deploy drill lint $(LINTS) pins check-pins system-packages
 
 demo: .venv/base-installed
 	@exec $(BIN)/rollsight demo $(ARGS)
 
-test: lint system-packages mediamtx
+test: system-packages .venv/test-installed
+	@$(MAKE) --no-print-directory --jobs=2 --keep-going pytest lint
+
+pytest: .venv/test-installed
 	$(PYTEST) -m 'not slow' $(ARGS)
 
-test-slow: .venv/test-installed system-packages mediamtx
+test-slow: system-packages .venv/test-installed
 	$(PYTEST) -m slow $(ARGS)
 
-lint: .venv/test-installed
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
-	$(BIN)/mypy
-	$(BIN)/lint-imports
-	cd deploy/ansible && PATH="$(abspath $(BIN)):$$PATH" ansible-lint -q
-
-drill: .venv/test-installed system-packages
-	$(BIN)/python -m benchmarks.drill $(ARGS)
+test-install: PYTHONS ?= python3.10 python3.14
+test-install: SYSTEM_PACKAGES = git
+test-install: system-packages .venv/test-installed
+	ROLLSIGHT_PYTHONS="$(PYTHONS)" $(BIN)/pytest -v tests/install/matrix.py $(ARGS)
 
 test-deploy: SYSTEM_PACKAGES = debootstrap iproute2 openssh-client systemd-container
-test-deploy: .venv/test-installed system-packages check-pins
+test-deploy: system-packages .venv/test-installed check-pins
 	$(if $(SUDO),sudo --preserve-env env "PATH=$$PATH") $(BIN)/pytest --maxfail=2 -v tests/deploy/fleet/whole_fleet.py $(ARGS)
+
+drill: system-packages .venv/test-installed
+	$(BIN)/python -m benchmarks.drill $(ARGS)
+
+lint: $(LINTS)
+
+lint-style: .venv/test-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+lint-imports: .venv/test-installed
+	$(BIN)/lint-imports --no-logo
+
+lint-types: .venv/test-installed
+	$(BIN)/mypy
+
+lint-playbooks: .venv/test-installed
+	cd deploy/ansible && PATH="$(abspath $(BIN)):$$PATH" ansible-lint -q
 
 pins: .venv/test-installed
 	$(BIN)/python -m deploy.pinning write
@@ -38,17 +65,20 @@ pins: .venv/test-installed
 check-pins: .venv/test-installed
 	$(BIN)/python -m deploy.pinning check
 
+# Debian starts each server that it installs, Prometheus on every address, and the tests start their own.
+system-packages: NEW_SERVERS = $(filter $(SERVERS),$(MISSING))
 system-packages:
-	@dpkg -s $(SYSTEM_PACKAGES) >/dev/null 2>&1 || \
-		{ $(SUDO) apt-get update && $(SUDO) apt-get install -y $(SYSTEM_PACKAGES); }
-
-# The RTSP server that the camera tests read from. Debian has none.
-mediamtx: | $(BIN)/pip
-	@command -v mediamtx >/dev/null || test -x .venv/mediamtx/bin/mediamtx || \
-		micromamba create -y -q -p "$(abspath .venv/mediamtx)" -c conda-forge mediamtx || \
-		{ echo "Put mediamtx on the PATH, or install micromamba to fetch it."; exit 1; }
+ifeq ($(shell command -v apt-get),)
+	@echo "This system has no apt. The tests need its versions of: $(SYSTEM_PACKAGES)"
+else
+	$(if $(MISSING),$(APT_INSTALL) $(MISSING))
+	$(if $(and $(NEW_SERVERS),$(wildcard /run/systemd/system)),$(SUDO) systemctl disable --now $(NEW_SERVERS))
+endif
 
 $(BIN)/pip:
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || { \
+		echo "Installing $(notdir $(PYTHON))-venv, since $(PYTHON) cannot make a virtual environment yet."; \
+		$(APT_INSTALL) $(notdir $(PYTHON))-venv; }
 	$(PYTHON) -m venv .venv
 
 .venv/base-installed: pyproject.toml | $(BIN)/pip
