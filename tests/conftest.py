@@ -6,11 +6,34 @@ from hypothesis import settings
 
 # As the command does: idle BLAS threads spin against ours, and learning takes several times as long.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# So do torch's, against the tests that run beside it.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
 DATA_FOLDER = Path(os.environ.get("ROLLSIGHT_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+# Long files start first, so that no core idles at the end. Those of many processes are kept apart.
+FIRST = (
+    "system/test_line.py",
+    "engines/learn/",
+    "hub/test_service.py",
+    "system/test_inspect.py",
+    "engines/",
+    "system/test_floor.py",
+    "hub/jobs/",
+    "rollsight/",
+    "system/test_demo.py",
+    "hub/",
+    "system/",
+    "install/",
+    "gpu/",
+)
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: [item.nodeid.startswith(f"tests/{start}") for start in FIRST], reverse=True)
 
 
 @pytest.fixture(scope="session")

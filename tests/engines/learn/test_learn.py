@@ -13,6 +13,14 @@ from protocol.errors import InputError
 from protocol.geometry import PixelBox
 
 WEB = GeneratedWeb(11, "twill", 2048)
+BRIEFLY_WITHOUT_TORCH = """
+import sys
+sys.modules["torch"] = None
+from engines.models.screener import adapt
+from rollsight.cli import main
+adapt.STEPS = 20
+main()
+"""
 
 
 def frames(change=lambda image, index: image, indexes=range(10)):
@@ -35,6 +43,11 @@ def found(engine, image):
 
 def learned(material, **options):
     return learn(material, 0.25, **{"second_look": False, "quick": True} | options)
+
+
+@pytest.fixture(scope="module")
+def from_good_cloth():
+    return learned(frames())
 
 
 def test_a_few_flaws_in_the_good_material_are_shown_and_not_learned():
@@ -60,10 +73,10 @@ def test_a_cameras_line_raises_nothing_but_a_missing_end_does():
     assert box.is_near(missing_end)
 
 
-def test_dust_on_the_lens_raises_nothing():
+def test_dust_on_the_lens_raises_nothing(from_good_cloth):
     dust = darken(PixelBox(600, 90, 614, 104), 0.7)
     assert found(learned(frames(dust)).engine, dust(WEB.frame(50)[0])) == []
-    assert len(found(learned(frames()).engine, dust(WEB.frame(50)[0]))) == 1
+    assert len(found(from_good_cloth.engine, dust(WEB.frame(50)[0]))) == 1
 
 
 @pytest.mark.parametrize(
@@ -90,8 +103,8 @@ def test_blurred_frames_are_left_out_even_where_they_are_the_most():
     assert sum("blurred picture" in note for note in result.notes) == 6
 
 
-def test_it_says_what_it_can_find():
-    assert any("3 mm spot" in note and "% darker" in note for note in learned(frames()).notes)
+def test_it_says_what_it_can_find(from_good_cloth):
+    assert any("3 mm spot" in note and "% darker" in note for note in from_good_cloth.notes)
 
 
 def test_a_large_print_is_refused():
@@ -116,8 +129,7 @@ def test_the_command_needs_no_torch_and_says_when_it_lacks_weights(tmp_path, mon
         cv2.imwrite(str(good / name), image)
     monkeypatch.setenv("ROLLSIGHT_WEIGHTS", str(tmp_path))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    without_torch = "import sys; sys.modules['torch'] = None; from rollsight.cli import main; main()"
-    command = [sys.executable, "-c", without_torch, "learn", good, "--out", tmp_path / "a.engine"]
+    command = [sys.executable, "-c", BRIEFLY_WITHOUT_TORCH, "learn", good, "--out", tmp_path / "a.engine"]
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert "This engine has no second look" in output
     assert "1.png: 1.png at [" in output
