@@ -2,9 +2,9 @@ import time
 
 import pytest
 
-from hub import throttle
+from hub import free_tries
 from hub.auth import LOGIN_LASTS_S
-from hub.throttle import from_an_address
+from hub.free_tries import from_an_address
 from hub.web.guard import COOKIE
 from protocol.throttle import LONGEST_WAIT_S, Throttle
 from tests.hub.browsing import plain_client
@@ -102,7 +102,7 @@ def test_guessing_from_one_address_leaves_other_users_alone():
 def test_right_passwords_are_never_throttled_and_the_counts_stay_bounded(monkeypatch):
     monkeypatch.setattr("protocol.throttle.MOST_COUNTS", 100)
     counts = Throttle(lambda: 0)
-    for _ in range(2 * throttle.FREE_TRIES_AT_A_NAME):
+    for _ in range(2 * free_tries.FREE_TRIES_AT_A_NAME):
         assert counts.attempt(from_an_address("ada", "here")) == 0
         counts.succeeded(from_an_address("ada", "here"))
     for number in range(100):

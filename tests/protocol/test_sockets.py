@@ -7,7 +7,8 @@ from protocol import codec
 from protocol.errors import InputError
 from protocol.keys import KeyPair
 from protocol.messages import Committed, FromHub, Photo, ToHub
-from protocol.sockets import MOST_FRAME_BYTES, Link, Listener, in_process
+from protocol.sockets import Link, Listener, in_process
+from protocol.sockets.end import MOST_FRAME_BYTES
 from tests.waiting import eventually
 
 HUB, NODE = KeyPair.generate(), KeyPair.generate()

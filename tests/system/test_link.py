@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 
-from protocol import sockets
 from tests.protocol.roll.made import segment, started, um
 from tests.system.linked import Cable, Hub, delivered, run_roll, running_node
 from tests.waiting import PATIENCE_S, eventually
@@ -111,8 +110,8 @@ def test_steps_of_the_nodes_clock_change_neither_order_nor_delivery(hub, state, 
 
 
 def test_a_link_that_dies_silently_is_noticed_and_made_again(hub, state, monkeypatch):
-    monkeypatch.setattr(sockets, "HEARTBEAT_EVERY_MS", 200)
-    monkeypatch.setattr(sockets, "HEARTBEAT_TIMEOUT_MS", 1_500)
+    monkeypatch.setattr("protocol.sockets.end.HEARTBEAT_EVERY_MS", 200)
+    monkeypatch.setattr("protocol.sockets.end.HEARTBEAT_TIMEOUT_MS", 1_500)
     with closing(Cable(hub.address)) as cable, running_node(state, hub, cable.address) as outbox:
         run_roll(outbox, "A", 3)
         delivered(outbox)

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from hub import accounts, auth, passwords, throttle
+from hub import accounts, auth, free_tries, passwords
 from hub.roles import Role, User
 from hub.store.paging import page_of
 from hub.store.tables.accounts import TokenRow, UserRow
@@ -76,7 +76,7 @@ def change_password(
     with office.database.reading() as session:
         row = session.get_one(UserRow, user.id)
     # Throttled too, or a console that was left open would be a place to guess at leisure.
-    if not check_password(request, throttle.from_a_login(user.name), row, current):
+    if not check_password(request, free_tries.from_a_login(user.name), row, current):
         raise InputError("That is not your current password.")
     password_hash = passwords.hash_of_new(new)
     response = see("/account?changed=password")

@@ -10,7 +10,7 @@ from typing import Annotated
 from fastapi import APIRouter, Form, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 
-from hub import accounts, auth, passwords, throttle
+from hub import accounts, auth, free_tries, passwords
 from hub.store.tables.accounts import UserRow
 from hub.web.access import PUBLIC, Viewer
 from hub.web.guard import COOKIE
@@ -46,7 +46,9 @@ def log_in(
 
     address = request.client.host if request.client else ""
     browser = _known_browser(request, user) if user else None
-    counted = throttle.from_a_known_browser(browser) if browser else throttle.from_an_address(name, address)
+    counted = (
+        free_tries.from_a_known_browser(browser) if browser else free_tries.from_an_address(name, address)
+    )
     try:
         is_right = check_password(request, counted, user, password)
     except HTTPException as too_soon:
@@ -77,13 +79,13 @@ def log_out(request: Request, _: Viewer, office: TheOffice) -> Response:
 
 def check_password(request: Request, counted: Counted, user: UserRow | None, password: str) -> bool:
     """Raises 429 without looking at the password if too many were wrong."""
-    the_throttle: Throttle = request.app.state.throttle
-    if wait_s := the_throttle.attempt(counted):
+    throttle: Throttle = request.app.state.throttle
+    if wait_s := throttle.attempt(counted):
         wait = f"{wait_s} s" if wait_s < 120 else f"{math.ceil(wait_s / 60)} minutes"
         raise HTTPException(429, f"Too many wrong passwords. Try again in {wait}.")
     is_right = passwords.matches(password, user.password_hash if user and user.disabled_at is None else None)
     if is_right:
-        the_throttle.succeeded(counted)
+        throttle.succeeded(counted)
     return is_right
 
 

@@ -1,4 +1,4 @@
-"""Slows the guessing of passwords, in a way that a stranger cannot use to lock a user out."""
+"""What the throttle counts a password attempt against, so that a stranger cannot lock a user out."""
 
 from hub.names import LONGEST_NAME, tidied
 from protocol.throttle import Counted
