@@ -49,7 +49,8 @@ class Track:
         """Takes the next frame, once stage 2's answers are in. `otherwise` is a last reason against it."""
         placement = self.mount.placement(self.at_px)
         cloth, reason = screening.cloth, screening.uninspected_reason
-        if cloth and screening.new_rows_px >= LEAST_STEP_PX and self._continuity.is_repeat(cloth):
+        has_moved, is_live = screening.new_rows_px >= LEAST_STEP_PX, screening.taken_at_s is not None
+        if cloth and has_moved and self._continuity.is_repeat(cloth, is_live=is_live):
             # Its flaws were counted in the frame that it repeats.
             sighted, reason = list[Sighted](), reason or FROZEN
         else:
@@ -60,8 +61,8 @@ class Track:
             elif reason == FLAGGED_ALL_OVER:
                 # The strongest. It may be a wreck, or the first of another article.
                 sighted = sighted[:1]
-            narrowed = self._continuity.width_fault(cloth) if cloth else None
-            reason = wrong or reason or narrowed or unanswered
+            changed = self._continuity.sudden_change(cloth) if cloth else None
+            reason = wrong or reason or changed or unanswered
         reason = reason or otherwise
         self.at_px += screening.new_rows_px
         self.seen_px += screening.new_rows_px

@@ -8,8 +8,8 @@ from node.continuity import Cloth, Continuity, fingerprint
 WEB = GeneratedWeb(1, "plain", width_px=512)
 
 
-def cloth(image, width_px=512):
-    return Cloth(0, width_px, 128.0, fingerprint(image))
+def cloth(image, width_px=512, shade=128.0, left_px=0):
+    return Cloth(left_px, left_px + width_px, shade, fingerprint(image))
 
 
 def noisy(image, seed):
@@ -48,6 +48,18 @@ def test_a_camera_that_goes_round_its_buffers_is_frozen(buffers):
     )
 
 
+@pytest.mark.parametrize(("is_live", "repeats"), [(True, 16), (False, 0)], ids=["camera", "files"])
+def test_a_camera_that_goes_round_many_buffers_is_frozen(is_live, repeats):
+    continuity, lap = Continuity(), [cloth(WEB.frame(index)[0]) for index in range(16)]
+    found = [continuity.is_repeat(each, is_live=is_live) for each in lap * 2]
+    assert found == [False] * (32 - repeats) + [True] * repeats
+
+
+def sudden_changes(cloths, cause):
+    faults = map(Continuity().sudden_change, cloths)
+    return [index for index, fault in enumerate(faults) if cause in (fault or "")]
+
+
 @pytest.mark.parametrize(
     ("widths_px", "faulty"),
     [
@@ -59,6 +71,33 @@ def test_a_camera_that_goes_round_its_buffers_is_frozen(buffers):
     ],
 )
 def test_a_sudden_loss_of_width_is_a_fault(widths_px, faulty):
-    continuity = Continuity()
-    faults = [continuity.width_fault(cloth(FIRST, width_px)) for width_px in widths_px]
-    assert [index for index, fault in enumerate(faults) if fault] == faulty
+    assert sudden_changes((cloth(FIRST, width_px) for width_px in widths_px), "width") == faulty
+
+
+@pytest.mark.parametrize(
+    ("widths_px", "left_px", "faulty"),
+    [
+        pytest.param([400, 401] * 3 + [388, 388, 400], 50, [6, 7], id="a-strip-of-3-percent"),
+        pytest.param([400] * 5 + [388] * 9, 50, [5, 6, 7, 8, 9], id="a-narrower-piece"),
+        pytest.param([400] * 5 + [388], 0, [], id="a-shift-with-one-edge-in-view"),
+        pytest.param([400] * 5 + [376], 0, [5], id="a-strip-with-one-edge-in-view"),
+        pytest.param([400, 390] * 3 + [378], 50, [], id="unsteady-cloth"),
+        pytest.param([400] * 5 + [430, 400], 50, [], id="wider"),
+    ],
+)
+def test_a_small_loss_is_told_where_the_width_has_held_steady(widths_px, left_px, faulty):
+    assert sudden_changes((cloth(FIRST, each, left_px=left_px) for each in widths_px), "width") == faulty
+
+
+@pytest.mark.parametrize(
+    ("shades", "faulty"),
+    [
+        pytest.param([120, 122] * 3 + [95, 120], [6], id="one-darker-frame"),
+        pytest.param([120] * 5 + [145, 120], [5], id="one-brighter-frame"),
+        pytest.param([120] * 5 + [90] * 7 + [120], [5, 6, 7, 8, 9, 12], id="both-ends-of-a-long-band"),
+        pytest.param(range(150, 60, -2), [], id="a-fading-lamp"),
+        pytest.param([120, 100, 135, 110, 128, 85], [], id="flickering-lamps"),
+    ],
+)
+def test_a_sudden_change_of_shade_is_a_fault(shades, faulty):
+    assert sudden_changes((cloth(FIRST, shade=shade) for shade in shades), "shade") == faulty

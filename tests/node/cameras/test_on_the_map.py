@@ -82,6 +82,21 @@ def test_lost_frozen_and_black_frames_are_uninspected_and_the_lens_moves_a_flaw(
     assert run.summary.grade.verdict != "pass"
 
 
+def test_a_hidden_edge_a_darker_frame_and_an_old_buffer_are_uninspected(rig, quick_engine, quick_web):
+    frames = [quick_web().frame(index)[0].copy() for index in range(13)]
+    frames[6][:, :60] = 20
+    frames[8] = (frames[8] * 0.75).astype(np.uint8)
+    frames[11] = frames[1]
+    camera = rig.camera("sudden", SHAPE, "Mono8")
+    with inspecting(replace(camera.settings, trigger="line"), quick_engine) as run:
+        run.until(lambda: camera.send(frames[0], 1))
+        for index in range(1, 13):
+            camera.send(frames[index], index + 1)
+        run.reaches(13 * FRAME_MM)
+    found = [(each.from_um / 1000 / FRAME_MM, each.reason.split(":")[0]) for each in run.summary.uninspected]
+    assert found == [(6, "sudden loss of width"), (8, "sudden change of shade"), (11, "frozen picture")]
+
+
 @pytest.mark.parametrize(
     ("fault", "cause"), [(np.zeros_like, "dark"), (np.copy, "frozen")], ids=["black", "frozen"]
 )
