@@ -143,9 +143,8 @@ def _crease(patch: Floats, depth: float, rng: Rng) -> Painting:
     ridge = blurred(_along_thread(patch.shape, rng, rng.uniform(2, 7)), 2, rng.uniform(1, 2.5))
     slope = np.gradient(ridge, axis=1)
     relief = slope / (np.abs(slope).max() + 1e-6) + rng.uniform(-0.6, 0.6) * ridge
-    return np.clip(ridge * 4, 0, 1), 1 + (patch - 1) * rng.uniform(0.6, 1.5) + sign(
-        rng
-    ) * depth * 0.6 * relief
+    weave = 1 + (patch - 1) * rng.uniform(0.6, 1.5)
+    return np.clip(ridge * 4, 0, 1), weave + sign(rng) * depth * 0.6 * relief
 
 
 def _scuff(patch: Floats, depth: float, rng: Rng) -> Painting:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from engines.arrays import Array, Floats
-from engines.vision.medians import running_median
+from engines.vision.medians import MAD_TO_SPREAD, running_median
 
 PATTERN_NAME = "camera.npz"
 # With fewer frames than this, the camera's pattern cannot be told from the cloth's.
@@ -122,7 +122,7 @@ class PatternRemover:
 def _stands_out(values: Array, spreads: float, least: float) -> Array:
     """Zeros are off the cloth, and say nothing of its spread."""
     sizes = np.abs(values)
-    spread = 1.48 * float(np.median(sizes[sizes > 1e-6])) if sizes.max() > 1e-6 else 0.0
+    spread = MAD_TO_SPREAD * float(np.median(sizes[sizes > 1e-6])) if sizes.max() > 1e-6 else 0.0
     return np.asarray(sizes > max(least, spreads * spread))
 
 

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from engines.arrays import Array, Floats, Image
+from engines.vision.medians import MAD_TO_SPREAD, middle_value
 
 # What good cloth is in an evened picture, and what stands in for all that is not cloth.
 GOOD_LEVEL = 128
@@ -48,9 +49,7 @@ def _grain(quarter: Array) -> float:
     # An odd stride meets every column, and a few thousand samples fix a median.
     sample = np.s_[:: quarter.size // 4000 * 2 + 1]
     around = cv2.blur(quarter, (9, 9)).ravel()[sample] + 1e-3
-    departures = np.abs(quarter.ravel()[sample] / around - 1)
-    departures.partition(len(departures) // 2)
-    return max(_LEAST_GRAIN, 1.48 * float(departures[len(departures) // 2]))
+    return max(_LEAST_GRAIN, MAD_TO_SPREAD * middle_value(np.abs(quarter.ravel()[sample] / around - 1)))
 
 
 def grain_of(cloth: Array) -> float:
@@ -59,14 +58,16 @@ def grain_of(cloth: Array) -> float:
 
 
 @lru_cache(maxsize=64)
-def _parabola_fitter(length: int) -> Floats:
+def _parabolas(length: int) -> Floats:
+    """(length, 3 at most): orthonormal columns, of which every parabola is a sum."""
     powers = np.vander(np.linspace(-1, 1, length), min(3, 1 + length // 4))
-    return np.asarray(powers @ np.linalg.pinv(powers), np.float32)
+    return np.asarray(np.linalg.qr(powers).Q, np.float32)
 
 
 def smooth_part(grid: Array) -> Floats:
     """The best fit to `grid` that is a parabola along every row and column, as lamps and lenses give."""
-    return np.asarray(_parabola_fitter(grid.shape[0]) @ grid @ _parabola_fitter(grid.shape[1]), np.float32)
+    down, across = map(_parabolas, grid.shape)
+    return np.asarray(down @ (down.T @ grid @ across) @ across.T, np.float32)
 
 
 def measure_light(quarter: Floats) -> Light:

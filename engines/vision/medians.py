@@ -1,10 +1,18 @@
-"""Running medians of short profiles, where NumPy's own overhead would cost more than the sums."""
+"""Medians of few values, where NumPy's own overhead would cost more than the sums."""
 
 from functools import lru_cache
 
 import numpy as np
 
 from engines.arrays import Array
+
+# From the median size of normal noise to its standard deviation.
+MAD_TO_SPREAD = 1.48
+
+
+def middle_value(values: Array) -> float:
+    """The median, or the higher of the middle two."""
+    return float(np.partition(values, values.size // 2, axis=None)[values.size // 2])
 
 
 @lru_cache(maxsize=256)

@@ -7,11 +7,13 @@ import numpy as np
 
 from engines.arrays import Array, Floats, Image
 from engines.vision.light import halved, smooth_part
-from engines.vision.medians import running_median
+from engines.vision.medians import middle_value, running_median
 
 # A band under this many light cells wide, 544 px, stands out from the median around it.
 _SURROUND_CELLS = 17
 _END_CELLS = 4
+# Hues further than this from the usual are clipped, so that a stain does not bend the lighting's fit.
+_FITTED_HUE = 0.03
 
 
 @lru_cache(maxsize=64)
@@ -44,9 +46,9 @@ def colour_departures(image: Image, selvedges: tuple[slice, slice]) -> Floats:
     blue, green, red = cv2.split(np.log(halved(halved(halved(image))).astype(np.float32) + 16))
     squares = np.zeros_like(green)
     for hue in (cv2.GaussianBlur(other - green, (5, 5), 1.0) for other in (blue, red)):
-        usual = np.median(hue[::3, ::3])
+        usual = middle_value(hue[::3, ::3])
         for cells in selvedges:
             # A selvedge often has coloured threads of its own, all along.
             hue[:, cells] += usual - np.sort(hue[:, cells], axis=0)[len(hue) // 2]
-        squares += (hue - smooth_part(np.clip(hue, usual - 0.03, usual + 0.03))) ** 2
+        squares += (hue - smooth_part(hue.clip(usual - _FITTED_HUE, usual + _FITTED_HUE))) ** 2
     return np.asarray(np.sqrt(squares), np.float32)

@@ -39,9 +39,8 @@ def _pooling() -> tuple[Floats, Floats]:
     # Contrast lifts all rings alike, and blur or noise tilts them.
     trends = np.vander(np.repeat(_RINGS, _DIRECTIONS), 2).astype(float)
     without_trends = np.eye(SIGNATURE_LENGTH) - trends @ np.linalg.pinv(trends)
-    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32), without_trends.astype(
-        np.float32
-    )
+    weights /= weights.sum(axis=1, keepdims=True)
+    return weights.astype(np.float32), without_trends.astype(np.float32)
 
 
 def signatures(grey: Image, cloth: slice) -> Iterator[Floats]:

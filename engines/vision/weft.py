@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from engines.arrays import Array, Image
+from engines.vision.medians import MAD_TO_SPREAD
 
 PATCH_PX = 256
 SMALLEST_PATCH_PX = 96
@@ -39,17 +40,16 @@ def weft_slope(patch: Image) -> float | None:
     window, across, down = _plan(*patch.shape)
     levels = patch.astype(np.float32)
     levels -= cv2.mean(levels)[0]
-    spectrum = cv2.dft(levels * window, flags=cv2.DFT_COMPLEX_OUTPUT).view(np.complex64)[
-        : len(patch) // 2, :, 0
-    ]
-    rays = cv2.remap(np.abs(spectrum), across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
+    spectrum = cv2.dft(levels * window, flags=cv2.DFT_COMPLEX_OUTPUT).view(np.complex64)
+    strengths = np.abs(spectrum[: len(patch) // 2, :, 0])
+    rays = cv2.remap(strengths, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
     # Each frequency votes, and the logarithm keeps one peak of a twill from outvoting the rest.
     usual = np.sort(rays[:, ::4], axis=1)[:, len(_SLOPES) // 8, None] + 1e-3
     votes = np.log1p(np.square(rays / usual) / 4).sum(axis=0)
     votes -= np.median(votes)
     best = int(votes.argmax())
     rival = votes[np.abs(_SLOPES - _SLOPES[best]) > _RIVALS_BEYOND].max()
-    stands_out = votes[best] > _LEAST_PROMINENCE * 1.48 * np.median(np.abs(votes))
+    stands_out = votes[best] > _LEAST_PROMINENCE * MAD_TO_SPREAD * np.median(np.abs(votes))
     if abs(_SLOPES[best]) > STEEPEST or not stands_out or rival > _MOST_RIVAL_SHARE * votes[best]:
         return None
     near = slice(best - 4, best + 5)
