@@ -15,10 +15,11 @@ class Draft:
         self.file = file
         self.path = path
 
-    def keep_as(self, path: Path) -> None:
+    def keep_as(self, path: Path, *, replace: bool = True) -> None:
+        """Without `replace`, it raises FileExistsError if there is such a file."""
         self.file.flush()
         os.fsync(self.file.fileno())
-        self.path.replace(path)
+        (os.replace if replace else os.link)(self.path, path)
         folder = os.open(path.parent, os.O_RDONLY)
         try:
             os.fsync(folder)

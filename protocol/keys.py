@@ -1,8 +1,8 @@
 """CURVE keys. They are written in hexadecimal, which is safe in a shell, a URL and a TOML file."""
 
-import os
 import re
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
@@ -11,6 +11,7 @@ import zmq
 from msgspec import Meta
 from zmq.utils import z85
 
+from protocol.drafts import draft_in
 from protocol.errors import InputError
 
 KEY_BYTES = 32
@@ -37,9 +38,10 @@ class KeyPair:
         try:
             if not path.exists():
                 path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
-                    print(cls.generate().secret.hex(), file=file, flush=True)
-                    os.fsync(file.fileno())
+                # Another process may be making one too, and then both use the first.
+                with draft_in(path.parent) as draft, suppress(FileExistsError):
+                    draft.file.write(f"{cls.generate().secret.hex()}\n".encode())
+                    draft.keep_as(path, replace=False)
             text = path.read_text(errors="replace").strip()
         except OSError as error:
             raise InputError(f"Cannot use the key file {path}: {error.strerror}.") from error

@@ -1,12 +1,12 @@
 """One file for each camera, in the node's state."""
 
-import os
 from pathlib import Path
 from urllib.parse import quote
 
 import msgspec
 
 from protocol.calibration import Calibration
+from protocol.drafts import draft_in
 from protocol.errors import InputError
 
 
@@ -29,13 +29,12 @@ def load_calibration(state: Path, camera: str) -> Calibration | None:
 
 def save_calibration(state: Path, camera: str, calibration: Calibration) -> None:
     path = calibration_path(state, camera)
-    partial = path.with_suffix(f".{os.getpid()}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as file:
-            file.write(msgspec.json.encode(calibration))
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
+        with draft_in(path.parent) as draft:
+            draft.file.write(msgspec.json.encode(calibration))
+            # The service must be able to read one that was made with sudo.
+            draft.path.chmod(0o644)
+            draft.keep_as(path)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error

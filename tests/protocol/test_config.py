@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import Literal
 
@@ -55,6 +56,14 @@ def test_a_key_is_made_once_and_kept_private(tmp_path):
     path = tmp_path / "state" / "node.key"
     assert KeyPair.load_or_create(path).public == KeyPair.load_or_create(path).public
     assert path.stat().st_mode & 0o077 == 0
+
+
+def test_a_key_that_could_not_be_written_leaves_no_damaged_file(tmp_path, monkeypatch):
+    with monkeypatch.context() as patched:
+        patched.setattr("os.fsync", lambda _: os.write(-1, b""))
+        with pytest.raises(InputError, match="Cannot use the key file"):
+            KeyPair.load_or_create(tmp_path / "node.key")
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_a_damaged_key_file_is_named(tmp_path):
