@@ -43,12 +43,18 @@ def with_imported_detector(
     fixed_shape = _fixed_shape(model, path)
     noted_sides_px = [int(side) for side in re.findall(r"\d+", notes.get("imgsz", ""))]
     side_px = max(fixed_shape or noted_sides_px or [USUAL_SIDE_PX])
-    outputs = session(np.zeros((1, 3, *(fixed_shape or (side_px, side_px))), np.float32))
+    shape = fixed_shape or (side_px, side_px)
+    try:
+        outputs = session(np.zeros((1, 3, *shape), np.float32))
+    except Exception as error:
+        raise InputError(
+            f"{path} does not run on one picture of {shape[1]} x {shape[0]} px: {error}"
+        ) from error
     spec = DetectorSpec(
         tuple(classes),
         scale=side_px / (image_px or side_px),
         side_px=side_px,
-        fixed_shape=fixed_shape or (side_px, side_px),
+        fixed_shape=shape,
         layout=_layout(outputs[0], len(classes), path),
     )
     return with_detector(engine, graph, spec, f"detector imported from {path.name}")

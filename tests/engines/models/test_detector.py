@@ -105,6 +105,14 @@ def test_a_file_that_is_not_onnx_is_refused(tmp_path):
         with_imported_detector(Engine.empty(), tmp_path / "best.pt")
 
 
+def test_a_model_that_wants_a_second_input_is_refused(tmp_path):
+    graph, shape = Graph(), (1, 3, 64, 64)
+    model = graph.model({"picture": shape, "sizes": shape}, {graph("Add", "picture", "sizes"): shape})
+    (tmp_path / "best.onnx").write_bytes(model)
+    with pytest.raises(InputError, match="does not run on one picture"):
+        with_imported_detector(Engine.empty(), tmp_path / "best.onnx", ["hole"])
+
+
 def test_output_that_is_not_finite_is_never_nothing_found(imported):
     with pytest.raises(DetectorError):
         imported([[32, 16, 16, 8, np.nan, 0, 0]]).detect(cloth(64, 64))
