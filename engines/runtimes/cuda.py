@@ -9,7 +9,7 @@ import numpy as np
 from engines.arrays import Array
 from engines.runtimes.device import Device, DeviceError, Model
 from engines.runtimes.graph import Graph
-from engines.runtimes.onnx_runtime import onnxruntime
+from engines.runtimes.onnx_runtime import onnxruntime, session_options
 
 _PROVIDER = "CUDAExecutionProvider"
 _PROVIDER_OPTIONS = {
@@ -24,13 +24,9 @@ _PROVIDER_OPTIONS = {
 
 class _CudaModel:
     def __init__(self, model: bytes) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.enable_mem_pattern = False
-        options.log_severity_level = 3
         try:
             self._session = onnxruntime.InferenceSession(
-                model, options, providers=[(_PROVIDER, _PROVIDER_OPTIONS)], enable_fallback=False
+                model, session_options(), providers=[(_PROVIDER, _PROVIDER_OPTIONS)], enable_fallback=False
             )
         # ONNX Runtime's errors have no common base.
         except Exception as error:

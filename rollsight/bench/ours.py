@@ -1,6 +1,5 @@
 """rollsight's side: the node's own pipeline and worker, from the source to the outbox on disk."""
 
-import itertools
 import os
 import tempfile
 import time
@@ -20,45 +19,35 @@ from engines.vision.cascade import FirstStage, SecondStage
 from engines.vision.scorer import Scorer
 from engines.vision.tiles import score_in_tiles
 from node.outbox import Outbox
-from node.sources.frame import Frame, Roll, Stopping
+from node.sources.frame import Frame
 from node.standalone import inspect_roll
 from protocol.errors import InputError
 from protocol.recipe import Recipe, Sensitivity
 from rollsight.bench.material import MM_PER_PX, ONE_FLAWED_IN, Form, Material
 from rollsight.bench.peers import Load, loads
+from rollsight.timed_roll import TimedRoll
 
 _OUTBOX_BYTES = 100_000_000
 # One lap. Stage 2 loads during it, once for a whole shift, so it is not timed.
 _WARM_UP_FRAMES = ONE_FLAWED_IN
 
 
-class _Loop:
-    """The frames over and over, for about `seconds` after the warm-up, at most one each `period_s`."""
-
-    simulated = True
-
-    def __init__(self, frames: Sequence[Load], seconds: float, period_s: float) -> None:
-        self._frames, self._seconds, self._period_s = frames, seconds, period_s
-        self.shape = frames[0]().shape
-        self.live = False
-        self.captured_s: list[float] = []
-
-    def rolls(self, stopping: Stopping) -> Iterator[Roll]:
-        yield Roll("bench", self._run())
-
-    def _run(self) -> Iterator[Frame]:
-        yield from (Frame("warm-up", load) for load in self._frames)
-        if self._period_s:
-            # The warm-up's frames must be through, or the first timed ones would queue behind them.
-            time.sleep(1)
-        started_s, count = time.perf_counter(), itertools.count()
-        while time.perf_counter() < started_s + self._seconds:
-            for load in self._frames:
-                # A frame that waits for room has been captured all the same.
-                self.captured_s.append(started_s + next(count) * self._period_s)
-                if (early_s := self.captured_s[-1] - time.perf_counter()) > 0:
-                    time.sleep(early_s)
-                yield Frame("timed", load)
+def _laps(
+    frames: Sequence[Load], seconds: float, period_s: float, captured_s: list[float]
+) -> Iterator[Frame]:
+    """Whole laps for about `seconds` after the warm-up, at most one frame each `period_s`."""
+    yield from (Frame("warm-up", load) for load in frames)
+    if period_s:
+        # The warm-up's frames must be through, or the first timed ones would queue behind them.
+        time.sleep(1)
+    started_s = time.perf_counter()
+    while time.perf_counter() < started_s + seconds:
+        for load in frames:
+            # A frame that waits for room has been captured all the same.
+            captured_s.append(started_s + len(captured_s) * period_s)
+            if (early_s := captured_s[-1] - time.perf_counter()) > 0:
+                time.sleep(early_s)
+            yield Frame("timed", load)
 
 
 @cache
@@ -66,8 +55,13 @@ def _engine(material: Material) -> Engine:
     return prove(Engine.load(material.engine_path))
 
 
-def _verdict_times_s(material: Material, source: _Loop) -> list[float]:
-    engine, times_s = _engine(material), []
+def _run(
+    material: Material, form: Form, seconds: float, period_s: float = 0
+) -> tuple[list[float], list[float]]:
+    """When each timed frame was captured, and when every frame had its verdict."""
+    engine, frames = _engine(material), loads(material, form)
+    captured_s, judged_s = list[float](), list[float]()
+    source = TimedRoll(frames[0]().shape, lambda _: _laps(frames, seconds, period_s, captured_s))
     with (
         tempfile.TemporaryDirectory() as folder,
         closing(Outbox(Path(folder) / "outbox", _OUTBOX_BYTES)) as outbox,
@@ -78,19 +72,19 @@ def _verdict_times_s(material: Material, source: _Loop) -> list[float]:
             Recipe("bench", 1, engine.id),
             MM_PER_PX,
             store=outbox.write,
-            on_verdict=lambda: times_s.append(time.perf_counter()),
+            on_verdict=lambda: judged_s.append(time.perf_counter()),
         )
     for segment in roll.segments:
         if segment.uninspected_reason:
             raise InputError(
                 f"No speed can be stated, as some cloth was uninspected: {segment.uninspected_reason}."
             )
-    return times_s
+    return captured_s, judged_s
 
 
 def whole_pipeline(material: Material, form: Form, seconds: float) -> float:
     """Mpx/s."""
-    times_s = _verdict_times_s(material, _Loop(loads(material, form), seconds, 0))[_WARM_UP_FRAMES - 1 :]
+    times_s = _run(material, form, seconds)[1][_WARM_UP_FRAMES - 1 :]
     return (len(times_s) - 1) * material.case.megapixels / (times_s[-1] - times_s[0])
 
 
@@ -101,8 +95,8 @@ def on_one_core(material: Material, form: Form, seconds: float) -> float:
 
 def latencies_ms(material: Material, mpx_per_s: float, seconds: float) -> list[float]:
     """The median and the 99th percentile, from each frame's capture to its verdict, at this steady rate."""
-    source = _Loop(loads(material, Form.MEMORY), seconds, material.case.megapixels / mpx_per_s)
-    waits_s = np.subtract(_verdict_times_s(material, source)[_WARM_UP_FRAMES:], source.captured_s)
+    captured_s, judged_s = _run(material, Form.MEMORY, seconds, material.case.megapixels / mpx_per_s)
+    waits_s = np.subtract(judged_s[_WARM_UP_FRAMES:], captured_s)
     return [float(wait_s) * 1000 for wait_s in np.quantile(waits_s, [0.5, 0.99])]
 
 

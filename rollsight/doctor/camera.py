@@ -3,9 +3,10 @@
 import itertools
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from threading import Event, Timer
 
 from engines.arrays import Image
@@ -13,8 +14,9 @@ from engines.vision.cascade import FirstStage
 from engines.vision.images import ImageError
 from node.sources.cameras.camera import Camera
 from node.sources.cameras.stills import stills
-from node.sources.frame import Frame, Roll, Source, Stopping
+from node.sources.frame import Frame, Source, Stopping
 from protocol.errors import InputError
+from rollsight.timed_roll import TimedRoll
 
 SAMPLED_FRAMES = 12
 PATIENCE_S = 20.0
@@ -71,36 +73,24 @@ def take_live_sample(camera: Camera) -> Sample:
     return sample
 
 
-class Loop:
-    """A source that gives the same frames again and again, as fast as they are taken, for so many seconds."""
+def looped_images(images: Sequence[Image], seconds: float) -> TimedRoll:
+    frames = [Frame(f"sample#{index}", image.view) for index, image in enumerate(images)]
+    return TimedRoll(images[0].shape, partial(_laps, lambda _: frames, seconds))
 
-    live = False
-    simulated = True
 
-    def __init__(
-        self, shape: tuple[int, ...], one_lap: Callable[[Stopping], Iterator[Frame]], seconds: float
-    ):
-        self.shape, self._one_lap, self._seconds = shape, one_lap, seconds
+def looped_source(source: Source, sample: Sample, seconds: float) -> TimedRoll:
+    """Files are decoded afresh, as in service. A live camera will not hurry, so its sample stands in."""
+    if source.live:
+        return looped_images(sample.images, seconds)
+    return TimedRoll(source.shape, partial(_laps, partial(_frames_of, source), seconds))
 
-    @classmethod
-    def of_images(cls, images: Sequence[Image], seconds: float) -> "Loop":
-        frames = [Frame(f"sample#{index}", image.view) for index, image in enumerate(images)]
-        return cls(images[0].shape, lambda _: iter(frames), seconds)
 
-    @classmethod
-    def of_source(cls, source: Source, sample: Sample, seconds: float) -> "Loop":
-        """Files are decoded afresh, as in service. A live camera will not hurry, so its sample stands in."""
-        if source.live:
-            return cls.of_images(sample.images, seconds)
-        return cls(source.shape, lambda stopping: _frames_of(source, stopping), seconds)
-
-    def rolls(self, stopping: Stopping) -> Iterator[Roll]:
-        yield Roll("soak", self._frames(stopping))
-
-    def _frames(self, stopping: Stopping) -> Iterator[Frame]:
-        end_s = time.monotonic() + self._seconds
-        while not stopping.is_set():
-            for frame in self._one_lap(stopping):
-                yield frame
-                if time.monotonic() >= end_s:
-                    return
+def _laps(
+    one_lap: Callable[[Stopping], Iterable[Frame]], seconds: float, stopping: Stopping
+) -> Iterator[Frame]:
+    end_s = time.monotonic() + seconds
+    while not stopping.is_set():
+        for frame in one_lap(stopping):
+            yield frame
+            if time.monotonic() >= end_s:
+                return

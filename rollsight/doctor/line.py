@@ -17,7 +17,7 @@ from node.sources.frame import Source
 from node.sources.simulated import Simulation
 from protocol.errors import InputError
 from protocol.recipe import Recipe, Sensitivity
-from rollsight.doctor.camera import Loop, Sample, take_live_sample, take_sample
+from rollsight.doctor.camera import Sample, looped_images, looped_source, take_live_sample, take_sample
 from rollsight.doctor.report import Report
 from rollsight.doctor.soak import soak_line
 from rollsight.doctor.stages import check_engine
@@ -44,7 +44,7 @@ def examine_line(
             camera = calibrated(camera, calibration)
             shape = calibration.shape if calibration and not calibration.is_blank else None
             sample = take_live_sample(live_camera(settings, shape))
-            source: Source = Loop.of_images(sample.images, soak_s)
+            source: Source = looped_images(sample.images, soak_s)
         else:
             source = open_camera(camera)
             sample = take_sample(source)
@@ -55,10 +55,8 @@ def examine_line(
             engine = _check_pictures(report, sample, engines, sensitivity, camera.mm_per_px)
             if soak_s:
                 with report.checking("soak"):
-                    loop, trial = (
-                        Loop.of_source(source, sample, soak_s),
-                        Recipe("soak", 1, engine.id, sensitivity),
-                    )
+                    loop = looped_source(source, sample, soak_s)
+                    trial = Recipe("soak", 1, engine.id, sensitivity)
                     detail = _noted(report, engine, soak_line(report, loop, engine, trial, camera.mm_per_px))
                     _check_speed(report, camera, detail)
 
@@ -73,7 +71,7 @@ def examine_usual_web(report: Report, device: Device, soak_s: float) -> None:
         learned = learn(frames, USUAL_MM_PER_PX, second_look=False, quick=True).engine
         engine = check_engine(report, "engine", learned, device)
         if soak_s:
-            loop, trial = Loop.of_images(images[8:], soak_s), Recipe("soak", 1, engine.id)
+            loop, trial = looped_images(images[8:], soak_s), Recipe("soak", 1, engine.id)
             m_per_min = (
                 soak_line(report, loop, engine, trial, USUAL_MM_PER_PX) * loop.shape[1] / USUAL_WIDTH_PX
             )

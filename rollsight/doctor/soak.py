@@ -17,12 +17,12 @@ from engines.models.detector.infer import DetectorError
 from engines.runtimes.device import DeviceError
 from engines.vision.cascade import Crop, SecondStage
 from node.heat import HeatWatch
+from node.sources.frame import Source
 from node.standalone import inspect_roll
 from node.threads import in_background
 from protocol.errors import InputError
 from protocol.geometry import PixelBox
 from protocol.recipe import Recipe
-from rollsight.doctor.camera import Loop
 from rollsight.doctor.report import Report
 
 # The rest is for capture, the disk, the link, a flawed stretch and a warmer day.
@@ -56,7 +56,7 @@ def watching_heat(report: Report) -> Iterator[None]:
         report.add("heat", "warning", "This machine does not report throttling, so there is no heat alarm.")
 
 
-def soak_line(report: Report, loop: Loop, engine: Engine, recipe: Recipe, mm_per_px: float) -> float:
+def soak_line(report: Report, loop: Source, engine: Engine, recipe: Recipe, mm_per_px: float) -> float:
     """The safe m/min of the node's whole pipeline, with stage 2 here, as when no worker answers."""
     readings = [(time.monotonic(), 0.0)]
     roll = inspect_roll(

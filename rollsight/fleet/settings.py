@@ -12,7 +12,7 @@ _KINDS = {
     "hub": "hub.settings:HubSettings",
     "node": "node.settings:NodeSettings",
     "worker": "node.settings:WorkerSettings",
-    "jobs": "hub.jobs.redis_link:RedisSettings",
+    "jobs": "hub.jobs.redis_settings:RedisSettings",
 }
 
 
