@@ -22,12 +22,14 @@ def in_low_light(image: Image, rng: Rng) -> Image:
     return with_noise(dimmed(image, rng.uniform(*GAMMAS), rng), rng.uniform(*NOISES), rng)
 
 
-def dimmed(image: Image, gamma: float, rng: Rng) -> Floats:
+def dimmed(image: Image, gamma: float, rng: Rng, lamps_a_side: int = 3) -> Floats:
     """The first three steps. Levels are 0 to 255."""
     down, across = np.mgrid[-1:1:16j, -1:1:16j]
     vignette = 1 - rng.uniform(*VIGNETTES) * (down**2 + across**2) / 2
     lamps = cv2.resize(
-        rng.uniform(1 - UNEVENNESS, 1 + UNEVENNESS, (3, 3)), (16, 16), interpolation=cv2.INTER_CUBIC
+        rng.uniform(1 - UNEVENNESS, 1 + UNEVENNESS, (lamps_a_side,) * 2),
+        (16, 16),
+        interpolation=cv2.INTER_CUBIC,
     )
     light = cv2.resize((vignette * lamps).astype(np.float32), image.shape[1::-1])
     darker = cv2.LUT(image, (255 * np.linspace(0, 1, 256) ** gamma).astype(np.float32))

@@ -12,10 +12,11 @@ import numpy as np
 
 from engines.arrays import Image
 from engines.data.labelled.folders import GOOD_FOLDERS
-from engines.data.labelled.records import Part, checked_class_names, images_under, part_named_in, read_text
+from engines.data.labelled.records import Part, checked_class_names, images_under, part_named_in
 from engines.models.segmenter.spec import MOST_CLASSES
 from engines.vision.images import read_image, read_indexes
 from protocol.errors import InputError
+from protocol.files import read_text
 
 NAMES_FILE, IMAGES, MASKS, GROUND_TRUTH = "classes.txt", "images", "masks", "ground_truth"
 # A set is held in memory, at four bytes a pixel.

@@ -14,6 +14,7 @@ from engines.models.segmenter.survey import finest_scale, usual_side_px
 from engines.models.segmenter.unet import AttentionUNet
 from engines.models.training import adamw, pretrained
 
+PRETRAINED = "mobilenetv4_conv_small.e2400_r224_in1k"
 VOTING_PX = 24
 PAPER_SIDE_PX = 256
 
@@ -41,11 +42,11 @@ class ShortBackbone(nn.Module):
         return [*levels, self.deepest(levels[-1])]
 
 
-def small(masked: MaskedSet, name: str = "resnet18.a1_in1k") -> Design:
+def small(masked: MaskedSet, name: str = PRETRAINED) -> Design:
     backbone = ShortBackbone(name)
     network = SmallSegmenter(backbone, backbone.channels, (16, 32, 64, 96), len(masked.classes))
     optimiser = adamw({backbone.pretrained: 1.5e-3, backbone.deepest: 3e-3, network.decoder: 3e-3})
-    spec = SegmenterSpec(masked.classes, scale=finest_scale(masked), voting_px=VOTING_PX)
+    spec = SegmenterSpec(masked.classes, scale=finest_scale(masked), mirrors=4, voting_px=VOTING_PX)
     return Design(spec, network, optimiser)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from engines.arrays import Array, Floats, Image
 from engines.bundle import Engine
+from engines.models.detector.infer import MIRRORS
 from engines.models.detector.prepare import resized
 from engines.models.segmenter.prepare import levelled
 from engines.models.segmenter.spec import GRAPH_NAME, SegmenterSpec
@@ -59,7 +60,8 @@ class Segmenter:
         padded = cv2.copyMakeBorder(
             levelled(picture, self.spec), 0, -rows % GRID_PX, 0, -columns % GRID_PX, cv2.BORDER_REFLECT
         )
-        chances = self._model(np.ascontiguousarray(padded.transpose(2, 0, 1)[None]))[0][0]
+        batch = np.stack(cv2.split(padded))[None]
+        chances = np.mean([self._run(batch, *steps) for steps in MIRRORS[: self.spec.mirrors]], axis=0)
         if not np.isfinite(chances).all():
             raise DeviceError("the segmenter's output is not finite")
         size = padded.shape[1::-1]
@@ -68,6 +70,10 @@ class Segmenter:
             cv2.resize(1 - chances[0], size)[:rows, :columns],
             cv2.resize(classes, size, interpolation=cv2.INTER_NEAREST_EXACT)[:rows, :columns],
         )
+
+    def _run(self, batch: Array, row_step: int, column_step: int) -> Array:
+        mirror = np.s_[..., ::row_step, ::column_step]
+        return self._model(np.ascontiguousarray(batch[mirror]))[0][0][mirror]
 
 
 def _likeliest(chances: Array, size_px: tuple[int, ...], voting_px: int) -> Array:

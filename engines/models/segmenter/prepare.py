@@ -9,10 +9,13 @@ from engines.models.segmenter.spec import SegmenterSpec
 # The leather's own colour and grain are medians over squares of `_CELLS` x `_CELLS` cells. A median ignores
 # a flaw that fills less than half of its square, and keeps the edge of a hide sharp.
 _CELL_PX, _CELLS = 16, 11
-# In grey levels. Without a floor, the noise on smooth leather would be blown up into flaws.
+# Levels are compared as logarithms, where a change of light or of gamma only scales every contrast alike.
+# The offset keeps noise in the dark from growing without bound.
+_DARK_LEVELS = 4
+# In percent. Without a floor, the noise on smooth leather would be blown up into flaws.
 _FAINTEST_GRAIN = 0.75
-# Grain is held in 8 bits for its median, in steps of this share of a grey level.
-_GRAIN_STEP = 1 / 8
+# Grain is held in 8 bits for its median, in steps of this many percent.
+_GRAIN_STEP = 1 / 4
 _CLAHE_CLIP, _CLAHE_TILE_PX = 2.0, 32
 
 
@@ -35,11 +38,16 @@ def sound_leather(picture: Image) -> Floats:
 
 
 def _contrast(picture: Image) -> Floats:
-    detail = picture - sound_leather(picture)
+    sound = cv2.resize(_in_percent(_medians(_cells(picture))), picture.shape[1::-1])
+    detail = cv2.subtract(cv2.LUT(picture, _in_percent(np.arange(256))), sound)
     size = cv2.cvtColor(cv2.convertScaleAbs(detail, alpha=1 / _GRAIN_STEP), cv2.COLOR_RGB2GRAY)
     grain = _medians(_cells(size)) * _GRAIN_STEP + _FAINTEST_GRAIN
     gain = cv2.resize(cv2.merge([1 / grain] * 3), picture.shape[1::-1])
     return np.asarray(cv2.multiply(detail, gain), np.float32)
+
+
+def _in_percent(levels: Array) -> Array:
+    return 100 * np.log(levels + _DARK_LEVELS, dtype=np.float32)
 
 
 def _cells(picture: Array) -> Array:

@@ -20,6 +20,8 @@ class SegmenterSpec(Struct, frozen=True):
     scale: Annotated[float, Meta(ge=0.01, le=4)] = 1.0
     # "contrast" is the departure from the leather nearby, in units of its grain. "clahe" is the paper's.
     levels: Literal["contrast", "clahe"] = "contrast"
+    # How many mirror images of each picture are averaged.
+    mirrors: Literal[1, 2, 4] = 1
     # Flawed pixels within about this many of the graph's pixels vote on each other's class.
     voting_px: Annotated[int, Meta(ge=0, le=256)] = 0
     # Of the plainest training image: see `engines.vision.detail`. Far less is a blur, or no leather.

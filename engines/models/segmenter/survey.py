@@ -8,7 +8,7 @@ import numpy as np
 from engines.data.masked import MaskedSet
 
 # Images are shrunk until the thinnest class is this thick, since every pixel costs time.
-THIN_FLAW_PX = 6
+THIN_FLAW_PX = 8
 MOST_SHRINKING = 4
 
 

@@ -17,9 +17,10 @@ from engines.models.segmenter.spec import SegmenterSpec
 
 AT_A_FLAW_SHARE = 0.85
 PASTED_SHARE = 0.25
-LOW_LIGHT_SHARE = 0.35
+LOW_LIGHT_SHARE = 0.45
 # Wider than the simulator's own, so that its pictures are not the worst that a network has seen.
 GAMMAS = (1.2, 3.0)
+MOST_LAMPS_A_SIDE = 6
 MOST_NOISE = 12.0
 # Noise beyond this many times the leather's own grain hides a faint flaw, and teaches a network to guess.
 MOST_NOISE_OVER_GRAIN = 1.5
@@ -105,7 +106,9 @@ class Windows:
         picture = np.asarray(cv2.transform(picture, np.diag(tint)), np.uint8)
         if rng.random() >= LOW_LIGHT_SHARE:
             return picture
-        dim = low_light.dimmed(picture, rng.uniform(*GAMMAS), rng)
+        dim = low_light.dimmed(
+            picture, rng.uniform(*GAMMAS), rng, int(rng.integers(2, MOST_LAMPS_A_SIDE + 1))
+        )
         grain = float(np.abs(dim[::4, 4::4] - dim[::4, :-4:4]).mean())
         # Shrinking a picture averages its noise.
         most_noise = min(MOST_NOISE * self._spec.scale, MOST_NOISE_OVER_GRAIN * grain)
