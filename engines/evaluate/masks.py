@@ -1,6 +1,6 @@
 """A segmenter's accuracy, pixel by pixel, in normal and in low light."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -57,23 +57,20 @@ def evaluate_masks(engine: Engine, masked: MaskedSet, mm_per_px: float | None = 
     if unknown := tested.classes[len(engine.manifest.segmenter.classes) + 1 :]:
         notes.append(f"The segmenter has no class named {', '.join(unknown)}, which scores 0.")
     predictor = Predictor(engine, mm_per_px=mm_per_px)
+    normal, dim = (mask_figures(tested, confusions(predictor, tested, low)) for low in (False, True))
+    return MaskReport(engine.id, notes, len(tested.images), tested.classes, normal, dim)
 
-    def in_light(light: Callable[[int, MaskedImage], Image]) -> MaskFigures:
-        def confusion(number: int, each: MaskedImage) -> Array | None:
-            mask = predictor.predict(light(number, each)).mask
-            return None if mask is None else confusion_of(each.mask, mask, len(tested.classes))
 
-        with ThreadPoolExecutor(usable_cores()) as pool:
-            return mask_figures(tested, list(pool.map(confusion, range(len(tested.images)), tested.images)))
+def confusions(predictor: Predictor, masked: MaskedSet, low_light: bool) -> list[Array | None]:
+    """One for each image, or None where it could not be judged."""
 
-    return MaskReport(
-        engine.id,
-        notes,
-        len(tested.images),
-        tested.classes,
-        in_light(lambda _, each: each.image),
-        in_light(lambda number, each: in_low_light(each.image, np.random.default_rng(number))),
-    )
+    def confusion(number: int, each: MaskedImage) -> Array | None:
+        image = in_low_light(each.image, np.random.default_rng(number)) if low_light else each.image
+        mask = predictor.predict(image).mask
+        return None if mask is None else confusion_of(each.mask, mask, len(masked.classes))
+
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        return list(pool.map(confusion, range(len(masked.images)), masked.images))
 
 
 def confusion_of(truth: Image, given: Image, class_count: int) -> Array:
@@ -82,12 +79,12 @@ def confusion_of(truth: Image, given: Image, class_count: int) -> Array:
     return np.bincount(pairs.ravel(), minlength=side**2).reshape(side, side)
 
 
-def mask_figures(masked: MaskedSet, confusions: Sequence[Array | None]) -> MaskFigures:
-    """`confusions` has one for each image, or None where it could not be judged."""
+def mask_figures(masked: MaskedSet, by_image: Sequence[Array | None]) -> MaskFigures:
+    """`by_image` is as `confusions` gives it."""
     tables = np.stack(
         [
             confusion_of(each.mask, np.zeros_like(each.mask), len(masked.classes)) if table is None else table
-            for each, table in zip(masked.images, confusions, strict=True)
+            for each, table in zip(masked.images, by_image, strict=True)
         ]
     )
     # Each is (images, classes).
@@ -112,5 +109,5 @@ def mask_figures(masked: MaskedSet, confusions: Sequence[Array | None]) -> MaskF
         iou(shown),
         {masked.classes[index]: pixel_figures(index) for index in shown},
         tables.sum(0).tolist(),
-        sum(table is None for table in confusions),
+        sum(table is None for table in by_image),
     )

@@ -8,7 +8,8 @@ import typer
 
 from protocol.errors import InputError
 from rollsight.commands.learn import starting_engine
-from rollsight.commands.training import Seed, start_budget
+from rollsight.commands.options import a_number
+from rollsight.commands.training import Seed, Steps, start_budget
 
 # The fabric paper's section 5.2.
 DETECTOR_EPOCHS, AUTOENCODER_EPOCHS = 120, 60
@@ -63,3 +64,23 @@ def fabric(
             f"The autoencoders' epochs: {autoencoder_epochs}, where the paper has {AUTOENCODER_EPOCHS}."
         )
     print(written(compare(parts, engine, autoencoder_epochs, seed, notes), as_json))
+
+
+@app.command()
+def leather(
+    data: Annotated[Path, typer.Argument(help="MVTec AD's leather folder.")],
+    minutes: Annotated[float, typer.Option(min=0.05, callback=a_number, help="For each network.")] = 120,
+    steps: Steps = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """The Attention U-Net and the classical baseline, in normal and low light, beside our default.
+
+    Example: rollsight paper leather mvtec/leather/ --minutes 60
+    """
+    start_budget(minutes, steps)
+    from engines.data.masked import read_masked
+    from rollsight.papers.leather import compare
+    from rollsight.papers.table import written
+
+    print(written(compare(read_masked([data]), minutes, steps, seed), as_json))
