@@ -4,11 +4,9 @@ import argparse
 import re
 import shutil
 import statistics
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
@@ -18,7 +16,7 @@ from playwright.sync_api import Page, sync_playwright
 from sqlalchemy import func, select, update
 
 from benchmarks.big_store import LONG_ARTICLE, LONG_ROLL_ID, USUAL_ROLL_ID, fill
-from benchmarks.commands import COMMAND
+from benchmarks.commands import running_hub
 from hub.office import Office
 from hub.roles import Role
 from hub.settings import HubSettings
@@ -76,20 +74,6 @@ def make_store(folder: Path, rolls: int) -> None:
         with office.database.reading() as session:
             held = [session.scalar(select(func.count()).select_from(table)) for table in (RollRow, DefectRow)]
     print(f"{held[0]:,} rolls and {held[1]:,} defects in {folder}", flush=True)
-
-
-@contextmanager
-def running_hub(folder: Path) -> Iterator[str]:
-    config = folder / "hub.toml"
-    config.write_text(
-        'folder = "."\nconsole_port = 0\nmetrics_port = 0\nnodes_address = "tcp://127.0.0.1:*"\n'
-    )
-    with subprocess.Popen([*COMMAND, "hub", "--config", config], stdout=subprocess.PIPE, text=True) as hub:
-        assert hub.stdout
-        try:
-            yield next(line.split()[1] for line in hub.stdout if line.startswith("console"))
-        finally:
-            hub.terminate()
 
 
 def addresses(client: httpx.Client) -> Iterator[str]:
@@ -188,12 +172,15 @@ def main() -> None:
     options = parser.parse_args()
     folder = options.folder or Path(tempfile.gettempdir()) / f"rollsight-console-{options.rolls}"
     make_store(folder, options.rolls)
-    with running_hub(folder) as url, httpx.Client(base_url=url, trust_env=False, timeout=120) as client:
+    with (
+        running_hub(folder) as hub,
+        httpx.Client(base_url=hub.console_url, trust_env=False, timeout=120) as client,
+    ):
         client.post("/login", data=LOGIN)
         time_the_hub(client, options.only)
         with sync_playwright() as playwright:
             chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-            time_the_map(chromium.new_page(viewport={"width": 1280, "height": 1000}), url)
+            time_the_map(chromium.new_page(viewport={"width": 1280, "height": 1000}), hub.console_url)
         time_while_regrading(client, folder)
 
 

@@ -4,7 +4,6 @@ python -m benchmarks.measures
 """
 
 import dataclasses
-import os
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -12,11 +11,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from benchmarks.commands import REAL_DATA
 from engines.arrays import Image
 from engines.data.cloth import KINDS, draw_cloth, random_article
 from engines.vision.cloth import find_cloth
 from engines.vision.health import UnfitFrameError
-from engines.vision.images import list_images
+from engines.vision.images import list_images, read_image
+from engines.vision.survey import grey_of
 from node.gauging import gauge
 from node.mount import Mount
 from protocol.records import Segment
@@ -93,7 +94,7 @@ def misses(frames: Sequence[Image], *, is_straight: bool) -> list[list[float]]:
 def real_cloth(folder: Path) -> Iterable[list[Image]]:
     """Each image stands alone, since they are not of one roll."""
     for path in list_images(folder):
-        grey = np.asarray(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE))
+        grey = grey_of(read_image(path))
         try:
             yield [np.ascontiguousarray(grey[:, find_cloth(grey).edges.inner])]
         except UnfitFrameError:
@@ -117,9 +118,8 @@ def main() -> None:
             (drawn(kind, seed) for kind in kinds for seed in range(ARTICLES_OF_A_KIND)),
             is_straight=True,
         )
-    data = Path(os.environ.get("ROLLSIGHT_DATA", "../shared/data"))
-    for name in REAL if data.is_dir() else ():
-        report(name, real_cloth(data / name / "clean"), is_straight=False)
+    for name in REAL if REAL_DATA.is_dir() else ():
+        report(name, real_cloth(REAL_DATA / name / "clean"), is_straight=False)
     [frame] = drawn("plain", 0, 1, 4_096)
     started_s = time.thread_time()
     for _ in range(100):

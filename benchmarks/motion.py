@@ -1,7 +1,6 @@
 """Length by the cloth's own motion, in H.264 videos panned across real images and a plain generated weave."""
 
 import argparse
-import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +9,7 @@ from threading import Event
 import av
 import numpy as np
 
+from benchmarks.commands import REAL_DATA
 from benchmarks.rigs.cloth import Lens
 from engines.arrays import Image
 from engines.data.web import GeneratedWeb
@@ -70,12 +70,11 @@ def materials(data: Path, most: int) -> Iterator[tuple[str, list[Image]]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=os.environ.get("ROLLSIGHT_DATA", "../shared/data"))
     parser.add_argument("--images", type=int, default=5, help="Of each material.")
     arguments = parser.parse_args()
     print("| Material | Videos | Worst error in length | With unplaced frames |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        for name, cloths in materials(arguments.data, arguments.images):
+        for name, cloths in materials(REAL_DATA, arguments.images):
             errors, doubted = zip(*(error_percent(cloth, Path(folder)) for cloth in cloths), strict=True)
             print(f"| {name} | {len(errors)} | {max(errors, key=abs):+.2f}% | {sum(doubted)} |", flush=True)
 

@@ -2,22 +2,19 @@
 
 import argparse
 import multiprocessing
-import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
-import msgspec
 import numpy as np
 import psutil
 from sqlalchemy import func, select
 
-from benchmarks.commands import COMMAND
+from benchmarks.commands import running_hub
 from benchmarks.fleet.node import RECIPE, Plan, Tally, play
 from hub.office import Office
 from hub.settings import HubSettings
@@ -44,15 +41,15 @@ def main() -> None:
         settings = HubSettings(Path(folder), options.database_url)
         with Office.open(settings) as office:
             keys = _enrol(office, options.nodes)
-            with _running_hub(settings) as (hub, console_url, address):
+            with running_hub(settings.folder, options.database_url) as hub:
                 plan = Plan(
-                    address,
+                    hub.nodes_address,
                     office.public_key,
                     options.seconds,
                     options.segments_per_s,
                     options.backlog,
                 )
-                tallies = _load(hub, console_url, plan, keys)
+                tallies = _load(psutil.Process(hub.pid), hub.console_url, plan, keys)
             with office.database.reading() as session:
                 stored = session.scalar(select(func.count(RecordRow.id)))
         photos = len(list(Path(folder).glob("photos/*/*.jpg")))
@@ -76,22 +73,6 @@ def _enrol(office: Office, count: int) -> list[KeyPair]:
         office.enrol(f"node-{number}", f"Line {number}", each.public)
         office.set_recipe(f"Line {number}", RECIPE.article, RECIPE.engine_id)
     return keys
-
-
-@contextmanager
-def _running_hub(settings: HubSettings) -> Iterator[tuple[psutil.Process, str, str]]:
-    config = settings.folder / "hub.toml"
-    chosen = {"folder": str(settings.folder), "nodes_address": "tcp://127.0.0.1:*", "console_port": 0}
-    config.write_bytes(
-        msgspec.toml.encode(chosen | ({"database_url": url} if (url := settings.database_url) else {}))
-    )
-    with subprocess.Popen([*COMMAND, "hub", "--config", config], stdout=subprocess.PIPE, text=True) as hub:
-        try:
-            assert hub.stdout is not None
-            console_url, address = (hub.stdout.readline().split()[1] for _ in range(2))
-            yield psutil.Process(hub.pid), console_url, address
-        finally:
-            hub.terminate()
 
 
 def _load(hub: psutil.Process, console_url: str, plan: Plan, keys: list[KeyPair]) -> list[Tally]:
