@@ -30,8 +30,8 @@ LOOK_EVERY_S = 0.3
 NOT_FOUND = "The target is not in {}, or is too soft. Its squares should be 40 px wide or more."
 
 
-class Bench:
-    """With no node's settings, results are only printed."""
+class Sitting:
+    """One command's work on one camera. With no node's settings, results are only printed."""
 
     def __init__(self, sources: Sequence[str] | None, config: Path | None, name: str | None) -> None:
         self._node = load_config(config, NodeSettings) if config else None
@@ -89,20 +89,22 @@ def _chosen(node: NodeSettings, name: str | None) -> CameraSettings:
     return chosen[0]
 
 
-def views_of_the_target(bench: Bench, count: int) -> tuple[tuple[int, ...], list[TargetView]]:
+def views_of_the_target(sitting: Sitting, count: int) -> tuple[tuple[int, ...], list[TargetView]]:
     """One from each file, or `count` from the camera. Gives the frames' shape too."""
     shapes, views = set(), []
-    with closing(bench.pictures()) as pictures:
-        for index in range(len(bench.files) or count):
-            if index and not bench.files:
+    with closing(sitting.pictures()) as pictures:
+        for index in range(len(sitting.files) or count):
+            if index and not sitting.files:
                 print(f"Move the target for view {index + 1}, and press Enter.", file=sys.stderr)
                 if not sys.stdin.readline():
                     raise InputError("Several views need somebody at the keyboard. Give image files instead.")
             # Under a line-scan camera, the target is in some frames only.
-            give_up_at_s = time.monotonic() + (0 if bench.files else PATIENCE_S)
+            give_up_at_s = time.monotonic() + (0 if sitting.files else PATIENCE_S)
             while (view := find_target(image := next(pictures))) is None:
                 if time.monotonic() >= give_up_at_s:
-                    raise InputError(NOT_FOUND.format(bench.files[index] if bench.files else "the picture"))
+                    raise InputError(
+                        NOT_FOUND.format(sitting.files[index] if sitting.files else "the picture")
+                    )
             print(f"View {index + 1}: {len(view.seen)} corners.", file=sys.stderr)
             shapes.add(image.shape)
             views.append(view)
@@ -112,14 +114,14 @@ def views_of_the_target(bench: Bench, count: int) -> tuple[tuple[int, ...], list
 
 
 def help_to_aim(
-    bench: Bench, speed_m_per_min: float, mm_per_px: float | None, frames: int | None, save: Path | None
+    sitting: Sitting, speed_m_per_min: float, mm_per_px: float | None, frames: int | None, save: Path | None
 ) -> None:
-    stored, camera = bench.stored, bench.camera
+    stored, camera = sitting.stored, sitting.camera
     mm_per_px = mm_per_px or (stored and stored.mm_per_px) or (camera.mm_per_px if camera else None)
     if speed_m_per_min and not mm_per_px:
         raise InputError("Advice on motion blur needs --mm-per-px, or --config.")
     best, said = 1e-9, list[str]()
-    with suppress(KeyboardInterrupt), closing(bench.pictures()) as pictures:
+    with suppress(KeyboardInterrupt), closing(sitting.pictures()) as pictures:
         for image in itertools.islice(pictures, frames):
             sight = sight_of(image)
             best = max(best, sum(sight.focus))
@@ -130,11 +132,11 @@ def help_to_aim(
                 f"Detail along {sight.along_share:.2f} of across.",
                 flush=True,
             )
-            if said != (said := advice_on(sight, mm_per_px or 0, speed_m_per_min, bench.exposure_us)):
+            if said != (said := advice_on(sight, mm_per_px or 0, speed_m_per_min, sitting.exposure_us)):
                 print(*said or ["Nothing to change."], sep="\n")
             if save:
                 _save(image, save)
-            time.sleep(0 if bench.files else LOOK_EVERY_S)
+            time.sleep(0 if sitting.files else LOOK_EVERY_S)
 
 
 def _save(image: Image, path: Path) -> None:

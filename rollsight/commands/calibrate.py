@@ -75,9 +75,9 @@ def look(
 
     Example: rollsight calibrate look /dev/video0 --speed-m-per-min 30
     """
-    from rollsight.calibrating import Bench, help_to_aim
+    from rollsight.calibrating import Sitting, help_to_aim
 
-    help_to_aim(Bench(sources, config, camera), speed_m_per_min, mm_per_px, frames, save)
+    help_to_aim(Sitting(sources, config, camera), speed_m_per_min, mm_per_px, frames, save)
 
 
 @app.command()
@@ -98,13 +98,13 @@ def lens(
     Example: rollsight calibrate lens --config node.toml --views 3
     """
     from engines.optics.geometry import mark_at, with_geometry
-    from rollsight.calibrating import Bench, views_of_the_target
+    from rollsight.calibrating import Sitting, views_of_the_target
 
-    bench = Bench(sources, config, camera)
-    mark = mark_at(mark_across_mm, mark_along_mm, bench.rows_reversed)
-    shape, found = views_of_the_target(bench, views)
-    bench.keep(
-        *with_geometry(bench.calibration_for(shape), found, square_mm, mark, line_scan or bench.line_scan)
+    sitting = Sitting(sources, config, camera)
+    mark = mark_at(mark_across_mm, mark_along_mm, sitting.rows_reversed)
+    shape, found = views_of_the_target(sitting, views)
+    sitting.keep(
+        *with_geometry(sitting.calibration_for(shape), found, square_mm, mark, line_scan or sitting.line_scan)
     )
 
 
@@ -115,11 +115,11 @@ def flat(sources: Sources = None, config: Config = None, camera: CameraName = No
     Example: rollsight calibrate flat --config node.toml
     """
     from engines.optics.flat import with_flat
-    from rollsight.calibrating import Bench
+    from rollsight.calibrating import Sitting
 
-    bench = Bench(sources, config, camera)
-    image = bench.one_picture()
-    bench.keep(*with_flat(bench.calibration_for(image.shape), image))
+    sitting = Sitting(sources, config, camera)
+    image = sitting.one_picture()
+    sitting.keep(*with_flat(sitting.calibration_for(image.shape), image))
 
 
 @app.command()
@@ -148,12 +148,14 @@ def colour(
     from hub.calibration.chart_values import parse_chart_values
     from hub.reports.sheet import MOST_BYTES
     from protocol.files import read_bytes
-    from rollsight.calibrating import Bench
+    from rollsight.calibrating import Sitting
 
     labs = parse_chart_values(read_bytes(values, MOST_BYTES), str(values))
-    bench, corners_px = Bench(sources, config, camera), corners_from(corners)
-    image = bench.one_picture()
-    bench.keep(*with_colour(bench.calibration_for(image.shape), image, corners_px, columns, labs, illuminant))
+    sitting, corners_px = Sitting(sources, config, camera), corners_from(corners)
+    image = sitting.one_picture()
+    sitting.keep(
+        *with_colour(sitting.calibration_for(image.shape), image, corners_px, columns, labs, illuminant)
+    )
 
 
 @app.command()
@@ -163,7 +165,7 @@ def show(config: Annotated[Path, typer.Option(metavar="FILE")], camera: CameraNa
     Example: rollsight calibrate show --config node.toml
     """
     from hub.calibration.facts import facts_of
-    from rollsight.calibrating import Bench
+    from rollsight.calibrating import Sitting
 
-    for part, words in facts_of(Bench(None, config, camera).stored).items():
+    for part, words in facts_of(Sitting(None, config, camera).stored).items():
         print(f"{part}: {words}")
