@@ -30,6 +30,16 @@ def stage(engine):
     return FirstStage(engine, Sensitivity(), 0.25)
 
 
+def with_one_edge(index):
+    return WEB.frame(index)[0][:, :1800].copy()
+
+
+@pytest.fixture(scope="module")
+def engine_of_one_edge():
+    good = [("good", with_one_edge(index)) for index in range(6)]
+    return learn(good, 0.25, second_look=False, quick=True).engine
+
+
 def darkened(box, gain=0.2, index=100):
     image = WEB.frame(index)[0].astype(np.float32)
     image[box.y0 : box.y1, box.x0 : box.x1] *= np.float32(gain)
@@ -126,11 +136,10 @@ def test_a_spoilt_picture_is_uninspected(stage, spoil, reason):
         pytest.param(lambda part: part // 5, None, id="an-unlit-machine"),
     ],
 )
-def test_a_fault_at_the_frames_side_does_not_pass_for_background(spoil, reason):
-    *good, image = (WEB.frame(index)[0][:, :1800].copy() for index in range(7))
-    engine = learn([("good", each) for each in good], 0.25, second_look=False, quick=True).engine
+def test_a_fault_at_the_frames_side_does_not_pass_for_background(engine_of_one_edge, spoil, reason):
+    image = with_one_edge(6)
     image[:, -200:] = spoil(image[:, -200:])
-    found = FirstStage(engine, Sensitivity(), 0.25).screen(image).uninspected_reason
+    found = FirstStage(engine_of_one_edge, Sensitivity(), 0.25).screen(image).uninspected_reason
     assert reason in found if reason else found is None
 
 
