@@ -40,6 +40,8 @@ class Finding(Struct, frozen=True):
     map_png: bytes | None = None
     # The classifier's chance that the piece is not good.
     bad_chance: float | None = None
+    # Why the classifier cannot judge this picture.
+    unfit_reason: str | None = None
 
 
 class Examined(Struct, frozen=True, tag="examined"):

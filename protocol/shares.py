@@ -14,10 +14,11 @@ class Share(Struct, frozen=True):
 
 
 def share(count: int, total: int) -> Share:
-    # It takes half a second to import, which a node need not spend.
-    from scipy import stats
+    # It is slow to import, and a node never needs it.
+    from scipy.special import betaincinv
 
     if not total:
         return Share(0, 0, None, 0.0, 1.0)
-    interval = stats.binomtest(int(count), total).proportion_ci(method="exact")
-    return Share(int(count), total, int(count) / total, float(interval.low), float(interval.high))
+    low = betaincinv(count, total - count + 1, 0.025) if count else 0
+    high = betaincinv(count + 1, total - count, 0.975) if count < total else 1
+    return Share(int(count), total, int(count) / total, float(low), float(high))

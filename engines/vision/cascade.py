@@ -12,7 +12,8 @@ import numpy as np
 
 from engines.arrays import Image
 from engines.bundle import Engine
-from engines.references import prove_detector, prove_second_look
+from engines.pieces.findings import classified, segmented
+from engines.references import prove_classifier, prove_detector, prove_second_look, prove_segmenter
 from engines.runtimes.device import DeviceError
 from engines.vision.edges import true_edges_px
 from engines.vision.health import FLAGGED_ALL_OVER, UnfitFrameError, is_other_weave
@@ -24,7 +25,7 @@ from protocol.geometry import PixelBox
 from protocol.recipe import Sensitivity
 from protocol.records import UNCLASSIFIED, Signs
 
-__all__ = ["Crop", "Decision", "FirstStage", "Outcome", "Region", "Screened", "SecondStage"]
+__all__ = ["Crop", "Decision", "FirstStage", "Outcome", "Region", "Screened", "SecondStage", "thresholds"]
 
 # More flaws than this, and as many again for each megapixel, say more about the picture than the cloth.
 MOST_FLAWS = 24
@@ -65,6 +66,27 @@ class Screened:
     is_other_weave: bool = False
 
 
+def thresholds(
+    scorer: Scorer, sensitivity: Sensitivity, mm_per_px: float, *, can_confirm: bool
+) -> tuple[float, float]:
+    """The scores above which a region goes to stage 2, and above which it counts whatever that says."""
+    mpx_per_100_m2 = _MM2_PER_100_M2 / (mm_per_px / scorer.zoom) ** 2 / 1e6
+    percent = sensitivity.second_look_percent if can_confirm else 0
+    # The screener alone and stage 2 each get half of the false alarms that are allowed.
+    upper = math.log(mpx_per_100_m2 * (2 if percent else 1) / sensitivity.false_alarms_per_100_m2)
+    return (min(upper, _forwarding(scorer, percent)) if percent else upper), upper
+
+
+def _forwarding(scorer: Scorer, percent: float) -> float:
+    """The score that this share of good cloth exceeds."""
+    if percent >= 100:
+        return -math.inf
+    percents, scores = zip(*scorer.spec.block_scores, strict=True)
+    # Below the table, each step of 1 in the score makes it e times as rare.
+    rarer = max(0.0, math.log(percents[0] / percent))
+    return float(np.interp(math.log(percent), np.log(percents), scores)) + rarer
+
+
 class FirstStage:
     """Screens frames, and judges their regions once stage 2 has answered. Threads may share one."""
 
@@ -72,25 +94,8 @@ class FirstStage:
         self._scorer = Scorer(engine, mm_per_px)
         self._second_look = engine.manifest.second_look if sensitivity.second_look_percent else None
         self._smallest_px = sensitivity.smallest_flaw_mm / mm_per_px
-        mpx_per_100_m2 = _MM2_PER_100_M2 / (mm_per_px / self._scorer.zoom) ** 2 / 1e6
-        # The screener alone and the second look each get half of the false alarms that are allowed.
-        ways = 2 if self._second_look else 1
-        self.upper_threshold = math.log(mpx_per_100_m2 * ways / sensitivity.false_alarms_per_100_m2)
-        self.lower_threshold = self.upper_threshold
-        if self._second_look:
-            self.lower_threshold = min(
-                self.upper_threshold, self._forwarding(sensitivity.second_look_percent)
-            )
-
-    def _forwarding(self, percent: float) -> float:
-        """The score that this share of good cloth exceeds."""
-        percents, scores = zip(*self._scorer.spec.block_scores, strict=True)
-        # Below the table, each step of 1 in the score makes it e times as rare.
-        rarer = max(0.0, math.log(percents[0] / percent))
-        return (
-            -math.inf
-            if percent >= 100
-            else float(np.interp(math.log(percent), np.log(percents), scores)) + rarer
+        self.lower_threshold, self.upper_threshold = thresholds(
+            self._scorer, sensitivity, mm_per_px, can_confirm=self._second_look is not None
         )
 
     def screen(self, image: Image) -> Screened:
@@ -160,34 +165,40 @@ class SecondStage:
     """Examines crops. Each model loads, and proves itself, when first needed. Threads may share one."""
 
     def __init__(self, engine: Engine, min_score: float | None = None) -> None:
-        self._has_detector, self._min_score = engine.manifest.detector is not None, min_score
-        self._has_second_look = engine.manifest.second_look is not None
+        self._manifest, self._min_score = engine.manifest, min_score
         self._second_look = _once(partial(prove_second_look, engine))
         self._detector = _once(partial(prove_detector, engine))
+        self._segmenter = _once(partial(prove_segmenter, engine))
+        self._classifier = _once(partial(prove_classifier, engine))
 
     def load(self) -> None:
         """Loads and proves now every model that the engine has."""
-        if self._has_second_look:
-            self._second_look()
-        if self._has_detector:
-            self._detector()
+        for spec, model in (
+            (self._manifest.second_look, self._second_look),
+            (self._manifest.detector, self._detector),
+            (self._manifest.segmenter, self._segmenter),
+            (self._manifest.classifier, self._classifier),
+        ):
+            if spec:
+                model()
 
     def examine(self, crops: Sequence[Crop]) -> list[Finding]:
         doubtful = [(crop.pixels, crop.focus) for crop in crops if crop.least_oddness is not None]
         oddnesses = iter(self._second_look().oddness(doubtful) if doubtful else ())
-        findings = []
-        for crop in crops:
-            if crop.least_oddness is None:
-                findings.append(self._named(crop, None))
-            else:
-                oddness = next(oddnesses)
-                findings.append(
-                    self._named(crop, oddness) if oddness > crop.least_oddness else Finding(oddness)
-                )
-        return findings
+        return [
+            self._finding(crop, None if crop.least_oddness is None else next(oddnesses)) for crop in crops
+        ]
+
+    def _finding(self, crop: Crop, oddness: float | None) -> Finding:
+        if crop.task == "segment":
+            return segmented(self._segmenter(), crop.pixels)
+        if crop.task == "classify":
+            return classified(self._classifier(), crop.pixels)
+        is_flaw = oddness is None or crop.least_oddness is None or oddness > crop.least_oddness
+        return self._named(crop, oddness) if is_flaw else Finding(oddness)
 
     def _named(self, crop: Crop, oddness: float | None) -> Finding:
-        detections = self._detector().detect(crop.pixels, self._min_score) if self._has_detector else []
+        detections = self._detector().detect(crop.pixels, self._min_score) if self._manifest.detector else []
         best = next((found for found in detections if found.box.is_near(crop.focus)), None)
         return Finding(oddness, best.flaw_class, best.score) if best else Finding(oddness)
 

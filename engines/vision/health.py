@@ -15,13 +15,13 @@ UNLIKE = "unlike the article"
 FLAGGED_ALL_OVER = "flagged all over: wrong article, or a fault in the picture"
 
 SMALLEST_SIDE_PX = 32
-_DARK_LEVEL = 8
+DARK_LEVEL = 8
 _DARK_SHARE_OF_LEARNED = 0.15
-_GLARE_LEVEL = 249
+GLARE_LEVEL = 249
 _MOST_LIT_BACKGROUND_SHARE = 0.65
 # Less than this much of the cloth dark or glaring is left to the screener, which reports it as a flaw.
-_SPOILT_SHARE = 0.15
-_BLURRED_SHARE_OF_LEARNED = 0.55
+SPOILT_SHARE = 0.15
+BLURRED_SHARE_OF_LEARNED = 0.55
 # One direction alone may soften further, as it does when a line-scan camera's cloth slows.
 _SMEARED_SHARE_OF_LEARNED = 0.33
 _PATCH_STEPS = 64
@@ -50,7 +50,7 @@ def check_not_blank(grey: Image) -> None:
     """All that can be told with no knowledge of the article."""
     check_size(grey.shape)
     darkest, brightest = np.quantile(grey[::3, ::3], [0.1, 0.9])
-    if brightest < _DARK_LEVEL or darkest > _GLARE_LEVEL or grey.min() == grey.max():
+    if brightest < DARK_LEVEL or darkest > GLARE_LEVEL or grey.min() == grey.max():
         raise UnfitFrameError("blank picture: dark, glaring or all one grey")
 
 
@@ -64,14 +64,14 @@ def _share(is_so: Array) -> float:
 
 def check_exposure(seen: Survey, cloth: slice, learned_level: float) -> None:
     # Glaring cloth looks like a lit background, which could leave a roller to pass for the cloth.
-    if _share(seen.brightness > _GLARE_LEVEL) > _MOST_LIT_BACKGROUND_SHARE:
+    if _share(seen.brightness > GLARE_LEVEL) > _MOST_LIT_BACKGROUND_SHARE:
         raise UnfitFrameError("glare")
     if cloth.stop - cloth.start < SMALLEST_SIDE_PX:
         raise UnfitFrameError("no cloth in the picture")
     brightness = seen.brightness[:, _steps(cloth)]
-    if _share(brightness < max(_DARK_LEVEL, _DARK_SHARE_OF_LEARNED * learned_level)) > _SPOILT_SHARE:
+    if _share(brightness < max(DARK_LEVEL, _DARK_SHARE_OF_LEARNED * learned_level)) > SPOILT_SHARE:
         raise UnfitFrameError("dark picture")
-    if _share(brightness > _GLARE_LEVEL) > _SPOILT_SHARE:
+    if _share(brightness > GLARE_LEVEL) > SPOILT_SHARE:
         raise UnfitFrameError("glare")
 
 
@@ -87,8 +87,8 @@ def check_focus(seen: Survey, cloth: slice, learned: tuple[float, float]) -> flo
     """Returns the sharpness as a share of what was learned."""
     along, across = sharpness(seen, cloth) / (np.array(learned)[:, None] + 1e-6)
     both = along + across
-    blurred = (both < 2 * _BLURRED_SHARE_OF_LEARNED) | (np.minimum(along, across) < _SMEARED_SHARE_OF_LEARNED)
-    if _share(blurred) > 2 * _SPOILT_SHARE:
+    blurred = (both < 2 * BLURRED_SHARE_OF_LEARNED) | (np.minimum(along, across) < _SMEARED_SHARE_OF_LEARNED)
+    if _share(blurred) > 2 * SPOILT_SHARE:
         raise UnfitFrameError("blurred picture")
     return float(both.sum() / (2 * both.size))
 
@@ -98,7 +98,7 @@ def shares_of_glare_beyond(seen: Survey, edges: Edges) -> tuple[float, float]:
     steps = _steps(edges.inner)
     outwards = (seen.brightness[:, : steps.start][:, ::-1], seen.brightness[:, steps.stop :])
     left, right = (
-        float(strip.sum()) / strip.size / _GLARE_LEVEL if (strip := side[:, _BEYOND_STEPS]).size else 0.0
+        float(strip.sum()) / strip.size / GLARE_LEVEL if (strip := side[:, _BEYOND_STEPS]).size else 0.0
         for side in outwards
     )
     return left, right
@@ -120,7 +120,7 @@ def check_view(seen: Survey, edges: Edges, frame_width_px: int, view: View) -> N
     ]
     for beyond in new_backgrounds:
         # An unlit machine is dim, but neither dead black nor as bright as cloth.
-        if not _DARK_LEVEL < np.median(beyond) < _DIM_SHARE * seen.brightness[:, steps].mean():
+        if not DARK_LEVEL < np.median(beyond) < _DIM_SHARE * seen.brightness[:, steps].mean():
             raise UnfitFrameError("one side of the picture is black, glaring or blurred")
     glares = shares_of_glare_beyond(seen, edges)
     if any(was_dim and glare > 1 for was_dim, glare in zip(view.dim_beyond, glares, strict=True)):

@@ -11,6 +11,7 @@ from engines.arrays import Array, Floats, Image
 from engines.vision.light import to_levels
 from engines.vision.scorer import Scored
 from engines.vision.tiles import CELL_PX
+from protocol.examining import Task
 from protocol.geometry import PixelBox
 
 # Cloth is forwarded in blocks, each seen through a window that covers it and is centred near its peak.
@@ -40,6 +41,8 @@ class Crop(NamedTuple):
     focus: PixelBox
     # The oddness that would make it a flaw, and so worth naming. None if it is one already.
     least_oddness: float | None = None
+    # Of a piece, the pixels are as the camera gave them and the focus is all of them.
+    task: Task = "name"
 
 
 @dataclass(frozen=True)
