@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -58,3 +59,26 @@ def quick_engine(quick_web):
 
     frames = [(str(index), quick_web().frame(index)[0]) for index in range(10_000, 10_800, 50)]
     return learn(frames, 0.25, second_look=False, quick=True, progress=lambda _: None).engine
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test on any script error, and on anything that the content security policy blocks."""
+    errors = []
+    with browser.new_context(viewport={"width": 1280, "height": 900}) as context:
+        context.set_default_timeout(20_000)
+        page = context.new_page()
+        page.on("pageerror", errors.append)
+        page.on("console", lambda message: "Content Security" in message.text and errors.append(message.text))
+        yield page
+    assert not errors

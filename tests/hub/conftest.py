@@ -1,10 +1,8 @@
-import shutil
 import threading
 from contextlib import ExitStack, closing
 
 import pytest
 from argon2 import PasswordHasher, profiles
-from playwright.sync_api import sync_playwright
 
 from hub.ingest import Ingest
 from hub.office import Office
@@ -120,24 +118,3 @@ def client_as(office, console):
 
     with ExitStack() as stack:
         yield client_as
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        yield chromium
-        chromium.close()
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test on any script error, and on anything that the content security policy blocks."""
-    errors = []
-    with browser.new_context(viewport={"width": 1280, "height": 900}) as context:
-        context.set_default_timeout(20_000)
-        page = context.new_page()
-        page.on("pageerror", errors.append)
-        page.on("console", lambda message: "Content Security" in message.text and errors.append(message.text))
-        yield page
-    assert not errors
