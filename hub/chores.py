@@ -15,6 +15,7 @@ from hub.jobs.collecting import collect_frames
 from hub.jobs.dispatcher import Dispatcher
 from hub.jobs.drift import measure_signs
 from hub.jobs.orders import retrain_where_due
+from hub.lots.counting import count_stale_lots
 from hub.office import Office
 from hub.retention import Retention
 from hub.rollout import undo_abandoned
@@ -45,6 +46,7 @@ def chores_of(office: Office) -> list[Chore]:
     dispatcher = Dispatcher(office)
     return [
         Chore("update the list of rolls", lambda: refresh_stale_figures(office.database), 0.3),
+        Chore("count lots", lambda: count_stale_lots(office.database), 0.3),
         Chore("remove old photos", Retention(office).run_round, RETENTION_EVERY_S),
         Chore("run jobs", dispatcher.run_round, 0.3, dispatcher.close),
         Chore("start retraining", lambda: retrain_where_due(office), 5.0),

@@ -4,12 +4,12 @@ import time
 from pathlib import Path
 from typing import IO
 
-from sqlalchemy import select
-
 from engines.bundle import Engine
+from engines.pieces import material_of
 from hub.changes import Who, record_change
 from hub.names import LONGEST_NAME, checked_name
 from hub.office import Office
+from hub.recipes import find_engine
 from hub.store.files import need_room
 from hub.store.tables.files import EngineRow
 from protocol.drafts import draft_in
@@ -39,23 +39,31 @@ def add_engine(office: Office, who: Who, content: IO[bytes], name: str) -> Engin
                 need_room(folder, len(piece), office.settings.keep_free_bytes)
                 draft.file.write(piece)
             draft.file.flush()
-            engine_id = _id_of(draft.path, name)
-            new = EngineRow(
-                engine_id=engine_id, name=name, size_bytes=draft.file.tell(), added_at=time.time()
-            )
+            new = _described(draft.path, name)
             draft.keep_as(engine_path(office, new))
     except OSError as error:
         raise InputError(f"Cannot keep the engine {name}: {error.strerror}.") from error
     with office.database.writing() as session:
-        if known := session.scalar(select(EngineRow).filter_by(engine_id=engine_id)):
+        if known := find_engine(session, new.engine_id):
             return known
         session.add(new)
-        record_change(session, who, "added", f"engine {name}", engine_id)
+        record_change(session, who, "added", f"engine {name}", new.engine_id)
         return new
 
 
-def _id_of(path: Path, name: str) -> str:
+def _described(path: Path, name: str) -> EngineRow:
     try:
-        return Engine.load(path).id
+        engine = Engine.load(path)
     except InputError as error:
         raise InputError(str(error).replace(str(path), name)) from error
+    classifier = engine.manifest.classifier
+    judge = engine.manifest.segmenter or classifier
+    return EngineRow(
+        engine_id=engine.id,
+        name=name,
+        size_bytes=path.stat().st_size,
+        added_at=time.time(),
+        material=material_of(engine.manifest),
+        classes=judge.classes if judge else (),
+        good_class=classifier.good_class if classifier else None,
+    )

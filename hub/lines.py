@@ -10,7 +10,7 @@ from sqlalchemy import bindparam, select, update
 from sqlalchemy.orm import Session
 
 from hub.names import checked_name
-from hub.store.rolls import STARTED_ROLLS
+from hub.store.rolls import ROLLS_AND_LOTS
 from hub.store.tables.base import FAR
 from hub.store.tables.lines import LineRow, NodeRow
 from hub.store.tables.rolls import RollRow
@@ -33,8 +33,18 @@ class LineState:
     problems: Sequence[str]
     simulated: bool
     speed_m_per_min: float
+    # None at a cloth line.
+    pieces_per_min: float | None
+    # The open roll or lot.
     roll: RollRow | None
     stop: Stop | None
+
+    @property
+    def takes_pieces(self) -> bool:
+        if self.roll:
+            return self.roll.is_lot
+        wanted = self.line.wanted
+        return wanted.recipe.material != "cloth" if wanted else self.pieces_per_min is not None
 
 
 def line_named(session: Session, name: str) -> LineRow:
@@ -58,7 +68,7 @@ def post_of(node: NodeRow) -> Post:
 
 
 def open_roll(session: Session, line: LineRow) -> RollRow | None:
-    return session.scalar(STARTED_ROLLS.filter_by(line_id=line.id, until_epoch=FAR))
+    return session.scalar(ROLLS_AND_LOTS.filter_by(line_id=line.id, until_epoch=FAR))
 
 
 def note_statuses(session: Session, by_node_id: Mapping[int, Status]) -> None:
@@ -67,7 +77,8 @@ def note_statuses(session: Session, by_node_id: Mapping[int, Status]) -> None:
             "node_id": node_id,
             "heard_at": time.time(),
             "simulated": status.simulated,
-            "speed_m_per_min": status.speed_m_per_min if math.isfinite(status.speed_m_per_min) else 0.0,
+            "speed_m_per_min": _finite(status.speed_m_per_min),
+            "pieces_per_min": status.pieces_per_min and _finite(status.pieces_per_min),
             "trouble": status.trouble and status.trouble[:LONGEST_TEXT],
             "alarms": tuple(alarm[:LONGEST_TEXT] for alarm in status.alarms[:MOST_ALARMS]),
             "device": status.device and status.device[:LONGEST_TEXT],
@@ -80,6 +91,16 @@ def note_statuses(session: Session, by_node_id: Mapping[int, Status]) -> None:
         session.connection().execute(update(NodeRow).where(NodeRow.id == bindparam("node_id")), rows)
 
 
+def _finite(speed: float) -> float:
+    return speed if math.isfinite(speed) else 0.0
+
+
+def problems_of_running(session: Session, roll: RollRow) -> tuple[str, ...]:
+    """Why a roll or lot that is still open may have stopped filling in."""
+    states = line_states(session, roll.line_id) if roll.is_open else []
+    return tuple(problem for state in states for problem in state.problems)
+
+
 def line_states(session: Session, line_id: int | None = None) -> list[LineState]:
     """Of every line that has a node which is not revoked, by name; or of one."""
     nodes_of: dict[LineRow, list[NodeRow]] = {}
@@ -87,7 +108,7 @@ def line_states(session: Session, line_id: int | None = None) -> list[LineState]
     nodes = select(NodeRow).where(NodeRow.line_id.in_(lines_wanted), NodeRow.public_key.is_not(None))
     for node in session.scalars(nodes.order_by(NodeRow.name)):
         nodes_of.setdefault(node.line, []).append(node)
-    open_rolls = STARTED_ROLLS.where(RollRow.line_id.in_(lines_wanted), RollRow.until_epoch == FAR)
+    open_rolls = ROLLS_AND_LOTS.where(RollRow.line_id.in_(lines_wanted), RollRow.until_epoch == FAR)
     roll_on = {roll.line_id: roll for roll in session.scalars(open_rolls)}
     lines = sorted(nodes_of, key=lambda line: line.name)
     return [_state(line, nodes_of[line], roll_on.get(line.id)) for line in lines]
@@ -102,10 +123,12 @@ def _state(line: LineRow, nodes: Sequence[NodeRow], roll: RollRow | None) -> Lin
     if line.wanted is None:
         problems.append("No recipe is set for this line.")
     speed = max((node.speed_m_per_min for node in heard), default=0.0)
-    moving: Condition = "running" if speed > 0 else "standing"
+    rate = max((node.pieces_per_min for node in nodes if node.pieces_per_min is not None), default=None)
+    moving: Condition = "running" if speed > 0 or rate else "standing"
     condition: Condition = "silent" if silences else "trouble" if problems else moving
     stop = next((node.stop for node in heard if node.stop), None)
-    return LineState(line, condition, problems, any(node.simulated for node in nodes), speed, roll, stop)
+    simulated = any(node.simulated for node in nodes)
+    return LineState(line, condition, problems, simulated, speed, rate, roll, stop)
 
 
 def silence_of(node: NodeRow) -> str | None:

@@ -9,8 +9,10 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from hub.jobs.drift import drifts
-from hub.lines import Condition, line_states, post_of, silence_of
+from hub.lines import Condition, LineState, line_states, post_of, silence_of
+from hub.lots.lot import Lot
 from hub.office import Office
+from hub.store.rolls import IS_CLOTH, STARTED_LOTS
 from hub.store.tables.base import FAR
 from hub.store.tables.lines import NodeRow
 from hub.store.tables.rolls import ClassTotalRow, RollRow
@@ -53,12 +55,19 @@ def hub_readings(office: Office) -> Iterator[Reading]:
             yield Reading("line_condition", "0 silent, 1 trouble, 2 standing, 3 running.", condition, labels)
             if state.condition != "silent":
                 heard[state.line.name] = labels
-                yield Reading("line_metres_per_minute", "The line's speed.", state.speed_m_per_min, labels)
+                yield _speed(state, labels)
         yield from _nodes(session)
         yield from _drift(session, heard)
         since = time.time() - RECENT_S
         yield from _recent_rolls(session, lines, since)
+        yield from _recent_lots(session, lines, since)
         yield from _recent_classes(session, since)
+
+
+def _speed(state: LineState, labels: _Labels) -> Reading:
+    if state.takes_pieces:
+        return Reading("line_pieces_per_minute", "The line's speed.", state.pieces_per_min or 0, labels)
+    return Reading("line_metres_per_minute", "The line's speed.", state.speed_m_per_min, labels)
 
 
 def _nodes(session: Session) -> Iterator[Reading]:
@@ -91,7 +100,9 @@ def _recent_rolls(session: Session, lines: dict[int, _Labels], since: float) -> 
     recent = select(RollRow.line_id, RollRow.verdict, is_graded, *(column for _, _, column, _ in _SUMS))
     verdicts = Counter[tuple[int, str]]()
     amounts: dict[int, list[list[int]]] = defaultdict(list)
-    for line_id, verdict, graded, *figures in session.execute(recent.where(RollRow.started_at >= since)):
+    for line_id, verdict, graded, *figures in session.execute(
+        recent.where(IS_CLOTH, RollRow.started_at >= since)
+    ):
         verdicts[line_id, verdict] += graded
         amounts[line_id].append(figures)
     for line_id, labels in lines.items():
@@ -101,6 +112,26 @@ def _recent_rolls(session: Session, lines: dict[int, _Labels], since: float) -> 
         for index, (name, meaning, _, per_unit) in enumerate(_SUMS):
             total = sum(figures[index] for figures in amounts[line_id]) / per_unit
             yield Reading(f"recent_{name}", f"{meaning}, of the last day's rolls.", total, labels)
+
+
+def _recent_lots(session: Session, lines: dict[int, _Labels], since: float) -> Iterator[Reading]:
+    """With any that is still running, since a lot may last for days."""
+    recent = STARTED_LOTS.where((RollRow.started_at >= since) | (RollRow.until_epoch == FAR))
+    lots_on: dict[int, list[Lot]] = defaultdict(list)
+    for row in session.scalars(recent.where(RollRow.line_id.in_(lines))):
+        lots_on[row.line_id].append(Lot(row))
+    for line_id, lots in lots_on.items():
+        pieces = {
+            "good": sum(lot.tally.good for lot in lots),
+            "bad": sum(lot.tally.bad for lot in lots),
+            "uninspected": sum(lot.uninspected for lot in lots),
+        }
+        for verdict, count in pieces.items():
+            labels = lines[line_id] | {"verdict": verdict}
+            yield Reading("recent_pieces", "Of the last day's lots, after reviews.", count, labels)
+        for state in ("complete", "incomplete"):
+            count = sum(lot.state == state for lot in lots)
+            yield Reading("recent_lots", "The last day's lots.", count, lines[line_id] | {"state": state})
 
 
 def _recent_classes(session: Session, since: float) -> Iterator[Reading]:

@@ -13,6 +13,7 @@ from hub.changes import Who, record_change
 from hub.lines import line_named
 from hub.names import checked_name
 from hub.store.tables.articles import ArticleRow
+from hub.store.tables.files import EngineRow
 from hub.store.tables.lines import LineRow, RecipeRow
 from protocol.errors import InputError
 from protocol.recipe import Recipe, Sensitivity, StopRules
@@ -29,13 +30,17 @@ def set_recipe(
     profile: Profile,
     stops: StopRules | None = None,
 ) -> Recipe:
-    """For one line. Other lines keep theirs, and it is the article's once no line runs that otherwise."""
+    """For one line. Other lines keep theirs, and it is the article's once no line runs that otherwise.
+
+    A new article's material is its engine's.
+    """
     line = line_named(session, line_name)
     known = find_article(session, name := checked_name(article, "an article"))
-    stops = stops or (known.current.recipe.stops if known else StopRules())
-    row = _version_with(
-        session, Recipe(known.name if known else name, 0, engine_id, sensitivity, profile, stops)
-    )
+    was, engine = known.current.recipe if known else None, find_engine(session, engine_id)
+    stops = stops or (was.stops if was else StopRules())
+    material = was.material if was else engine.material if engine else "cloth"
+    wanted = Recipe(known.name if known else name, 0, engine_id, sensitivity, profile, stops, material)
+    row = _version_with(session, wanted)
     if line.wanted is not row:
         line.wanted = row
         record_change(
@@ -48,18 +53,12 @@ def set_recipe(
     return row.recipe
 
 
-def change_recipe(
-    session: Session,
-    who: Who,
-    article: ArticleRow,
-    engine_id: str,
-    sensitivity: Sensitivity,
-    profile: Profile,
-    stops: StopRules | None = None,
-) -> Recipe:
-    """For the article, and for the next roll of every line that runs it."""
+def change_recipe(session: Session, who: Who, article: ArticleRow, **changes: object) -> Recipe:
+    """For the article, and for the next roll of every line that runs it. Give any of a recipe's fields."""
     was = article.current.recipe
-    wanted = Recipe(article.name, was.version, engine_id, sensitivity, profile, stops or was.stops)
+    wanted = replace(was, **changes)
+    if wanted.material != was.material and was.engine_id:
+        raise InputError(f"{article.name} has an engine for {was.material}. Add another article instead.")
     if wanted == was:
         return was
     article.current = row = _version_with(session, wanted)
@@ -77,6 +76,17 @@ def with_engine(session: Session, row: RecipeRow, engine_id: str) -> RecipeRow:
     return _version_with(session, replace(was, engine_id=engine_id))
 
 
+def find_engine(session: Session, engine_id: str) -> EngineRow | None:
+    return session.scalar(select(EngineRow).filter_by(engine_id=engine_id))
+
+
+def check_suits(engine: EngineRow, recipe: Recipe) -> None:
+    if engine.material != recipe.material:
+        raise InputError(
+            f"The engine {engine.name} inspects {engine.material}, and {recipe.article} is {recipe.material}."
+        )
+
+
 def lines_running(session: Session, article: ArticleRow) -> Sequence[LineRow]:
     versions = select(RecipeRow.id).filter_by(article=article.name)
     return session.scalars(
@@ -86,6 +96,8 @@ def lines_running(session: Session, article: ArticleRow) -> Sequence[LineRow]:
 
 def _version_with(session: Session, wanted: Recipe) -> RecipeRow:
     """Settings that differ from the article's latest become its next version."""
+    if engine := find_engine(session, wanted.engine_id):
+        check_suits(engine, wanted)
     article = wanted.article
     versions = select(RecipeRow).filter_by(article=article).order_by(RecipeRow.version.desc())
     row = session.scalar(versions.limit(1))

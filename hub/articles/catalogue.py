@@ -11,7 +11,7 @@ from hub.names import checked_name, key_of, tidied
 from hub.store.tables.articles import ArticleRow
 from hub.store.tables.lines import RecipeRow
 from protocol.errors import InputError
-from protocol.recipe import Recipe
+from protocol.recipe import Material, Recipe
 
 LONGEST_DESCRIPTION = 500
 
@@ -30,11 +30,14 @@ def article_named(session: Session, name: str) -> ArticleRow:
     raise InputError(f"There is no article {name!r}. {hint}")
 
 
-def add_article(session: Session, name: str, first: RecipeRow | None = None) -> ArticleRow:
+def add_article(
+    session: Session, name: str, first: RecipeRow | None = None, material: Material = "cloth"
+) -> ArticleRow:
     """Without a first recipe, it gets a version 0 that has no engine."""
     name = checked_name(name, "an article")
     if first is None:
-        first = RecipeRow(article=name, version=0, recipe=Recipe(name, 0, ""), created_at=time.time())
+        blank = Recipe(name, 0, "", material=material)
+        first = RecipeRow(article=name, version=0, recipe=blank, created_at=time.time())
     article = ArticleRow(name=name, key=key_of(name), description="", search_text=key_of(name), current=first)
     session.add(article)
     session.flush()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import get_args
 
 from msgspec.structs import replace
 from sqlalchemy import insert, select
@@ -16,6 +17,7 @@ from hub.reports.sheet import read_sheet, says_total
 from hub.review.profiles import all_profiles
 from hub.store.tables.articles import ArticleRow, ColourwayRow
 from protocol.errors import InputError
+from protocol.recipe import Material
 from protocol.roll.profile import Profile
 
 # These bound how long an import keeps other writers waiting.
@@ -27,6 +29,8 @@ _SPELLINGS = {
     "article": ("article", "article_no", "article_number", "article_name", "article_code"),
     "colourway": ("colourway", "colorway", "colour_way", "color_way", "colour", "color"),
     "description": ("description",),
+    # Not "material", under which mills list fibres.
+    "material": ("inspected_as",),
     "profile": ("profile", "buyer_profile"),
     "false_alarms_per_100_m2": ("false_alarms_per_100_m2", "false_alarms_per_100_m²", "false_alarms"),
     "smallest_flaw_mm": ("smallest_flaw_mm",),
@@ -43,6 +47,7 @@ class Listed:
     place: str
     colourways: list[str] = field(default_factory=list)
     description: str | None = None
+    material: str | None = None
     profile: str | None = None
     false_alarms_per_100_m2: float | None = None
     smallest_flaw_mm: float | None = None
@@ -111,9 +116,8 @@ def import_articles(session: Session, who: Who, listed: Sequence[Listed]) -> Imp
     count_before = len(known)
     for each in listed:
         try:
-            article = known[key_of(each.name)] = known.get(key_of(each.name)) or add_article(
-                session, each.name
-            )
+            key = key_of(each.name)
+            article = known[key] = known.get(key) or add_article(session, each.name, None, _material(each))
             _update(session, who, article, each, profiles)
         except InputError as error:
             raise InputError(f"{each.place}: {error}") from error
@@ -138,7 +142,15 @@ def _update(
             f"There is no buyer profile {(listed.profile or '')[:100]!r}. Add it under Settings."
         )
     given = {name: value for name in _NUMBERS if (value := getattr(listed, name)) is not None}
-    change_recipe(session, who, article, recipe.engine_id, replace(recipe.sensitivity, **given), profile)
+    sensitivity, material = replace(recipe.sensitivity, **given), _material(listed, recipe.material)
+    change_recipe(session, who, article, sensitivity=sensitivity, profile=profile, material=material)
+
+
+def _material(listed: Listed, otherwise: Material = "cloth") -> Material:
+    materials: dict[str, Material] = {each: each for each in get_args(Material)}
+    if material := materials.get(key_of(listed.material or otherwise)):
+        return material
+    raise InputError(f"An article is inspected as cloth, leather or zipper, not as {listed.material!r:.60}.")
 
 
 def _add_colourways(session: Session, named: Iterable[tuple[int, str]]) -> int:

@@ -28,7 +28,7 @@ Files = Sequence[tuple[str, bytes]]
 def learn_from_line(
     session: Session, who: Who, article: ArticleRow, line: LineRow, pixels: int = SAMPLE_PIXELS
 ) -> LessonRow:
-    refuse_if_under_way(session, article)
+    check_can_be_learned(session, article)
     # The line's own engine is another article's, so its idea of clean would mean nothing.
     sample = samples.ask_for_frames(session, line, pixels, clean_only=False)
     return _add(session, who, article.id, "collecting", line_id=line.id, sample_id=sample.id)
@@ -39,13 +39,15 @@ def learn_from_images(
 ) -> int:
     """Gives the lesson's id."""
     with office.database.reading() as session:
-        refuse_if_under_way(session, article)
+        check_can_be_learned(session, article)
     job_id = _start_job(office, who, article, files, mm_per_px)
     with office.database.writing() as session:
         return _add(session, who, article.id, "learning", job_id=job_id).id
 
 
-def refuse_if_under_way(session: Session, article: ArticleRow) -> None:
+def check_can_be_learned(session: Session, article: ArticleRow) -> None:
+    if (material := article.current.recipe.material) != "cloth":
+        raise InputError(f"{article.name} is {material}, which needs labelled pictures. Upload its engine.")
     if session.scalar(
         select(LessonRow.id).filter_by(article_id=article.id).where(LessonRow.state.in_(UNDER_WAY))
     ):
@@ -121,8 +123,12 @@ def _conclude(session: Session, lesson: LessonRow) -> None:
     if job.state != "done" or job.engine_id is None:
         lesson.state, lesson.cause = "cancelled" if job.state == "cancelled" else "failed", job.cause or ""
         return
-    was = article.current.recipe
-    change_recipe(session, lesson.who, article, job.engine_id, was.sensitivity, was.profile)
+    try:
+        change_recipe(session, lesson.who, article, engine_id=job.engine_id)
+    except InputError as error:
+        # Its material was changed meanwhile.
+        lesson.state, lesson.cause = "failed", str(error)
+        return
     if lesson.line and lesson.line.wanted is None:
         lesson.line.wanted = article.current
     lesson.state = "learned"

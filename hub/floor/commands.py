@@ -44,7 +44,7 @@ def next_roll(session: Session, line: LineRow, number: str, article_name: str, t
     # The line may be trying out a version that the article does not have yet.
     row = line.wanted if line.wanted and line.wanted.article == article.name else article.current
     if not row.recipe.engine_id:
-        raise InputError(f"{article.name} has not been learned yet. Learn it on its page under Articles.")
+        raise InputError(f"{article.name} has not been learned yet. See its page under Articles.")
     typed = {name: tidied(getattr(ticket, name)) for name in ticket.__struct_fields__}
     ticket = Ticket(**{name: text and checked_name(text, f"a roll's {name}") for name, text in typed.items()})
     if not ticket.colourway:
@@ -72,9 +72,9 @@ def give(
     session: Session, who: Who, line: LineRow, uuid: str, ends: RollRow | None, starts: NextRoll | None
 ) -> CommandRow:
     if ends is None and starts is None:
-        raise InputError("No roll is running.")
+        raise InputError("Nothing is running.")
     if ends and starts and ends.number == starts.number:
-        raise InputError(f"Roll {starts.number} is already running. The next needs a number of its own.")
+        raise InputError(f"{starts.number} is already running. The next needs a number of its own.")
     last = latest_command(session, line)
     if last and last.outcome is None and _left_s(last) > 0:
         raise InputError("The line has not answered the last command yet.")
@@ -88,8 +88,10 @@ def give(
         starts=starts,
     )
     session.add(command)
-    asked = [f"end roll {ends.number}"] if ends else []
-    asked += [f"start roll {starts.number}"] if starts else []
+    asked = [f"end {ends.kind} {ends.number}"] if ends else []
+    if starts:
+        is_lot = starts.recipe is not None and starts.recipe.material != "cloth"
+        asked.append(f"start {'lot' if is_lot else 'roll'} {starts.number}")
     record_change(session, who, "told", f"line {line.name}", f"to {' and '.join(asked)}")
     session.flush()
     return command

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session, aliased
 
 from hub.floor.alarms import Notice, notices_of, shown_alarms
 from hub.lines import LineState
+from hub.lots.lot import Lot
 from hub.store.tables.rolls import DefectRow, RollRow
 from protocol.geometry import UM_PER_MM
 
@@ -24,9 +25,15 @@ class Glance:
 
     @property
     def roll(self) -> RollRow | None:
-        """None between rolls."""
+        """The running roll or lot. None between two."""
         roll = self.state.roll
         return None if roll is None or roll.is_unnumbered else roll
+
+    @property
+    def lot(self) -> Lot | None:
+        """The open lot, also one that nobody started."""
+        roll = self.state.roll
+        return Lot(roll) if roll and roll.is_lot else None
 
     @property
     def is_over_limit(self) -> bool:

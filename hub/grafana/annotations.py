@@ -119,7 +119,7 @@ def _rolls(session: Session, since: float) -> Iterator[Annotation]:
         assert roll.started is not None
         assert roll.started_at is not None
         recipe = roll.started.recipe
-        words = f"Roll {roll.number} started on {roll.line.name}"
+        words = f"{roll.kind.capitalize()} {roll.number} started on {roll.line.name}"
         if recipe.engine_id:
             words += f": {recipe.article}, engine {recipe.engine_id[:SHORT_ENGINE_ID]}"
         yield Annotation("roll", roll.id, roll.started_at, roll.started_at, words, (f"line-{roll.line_id}",))

@@ -22,7 +22,7 @@ from hub.jobs.redis_link import connect, why_no_queue
 from hub.jobs.rolling_out import tend_roll_out
 from hub.jobs.words import Advanced, Began, Event, Failed, Finished, Interrupted, Order, Said
 from hub.office import Office
-from hub.store.tables.files import EngineRow
+from hub.recipes import find_engine
 from hub.store.tables.jobs import UNFINISHED, JobRow
 from protocol.errors import InputError
 
@@ -138,7 +138,7 @@ class Dispatcher:
     def _files_of(self, session: Session, order: Order) -> list[tuple[str, Path]]:
         files = [(each.sha256, picture_path(self._office, each.sha256)) for each in order.pictures]
         for engine_id in order.engine_ids:
-            if (engine := session.scalar(select(EngineRow).filter_by(engine_id=engine_id))) is None:
+            if (engine := find_engine(session, engine_id)) is None:
                 raise InputError(f"The hub does not have the engine {engine_id[:12]}. Add its file first.")
             files.append((engine_id, engine_path(self._office, engine)))
         return files

@@ -22,6 +22,7 @@ def make_templates(*more_packages: str) -> Environment:
     templates.filters.update(sentence=sentence, points=points_text, script_json=_script_json)
     templates.filters["local_time"] = lambda unix_s: f"{datetime.fromtimestamp(unix_s):%d %b %Y, %H:%M}"
     templates.filters["clock_time"] = lambda unix_s: f"{datetime.fromtimestamp(unix_s):%H:%M}"
+    templates.filters["grouped"] = "{:,.0f}".format
     return templates
 
 

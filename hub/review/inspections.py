@@ -11,6 +11,7 @@ from hub.names import checked_name
 from hub.review.signing import refuse_if_signed
 from hub.review.view import RollView, details_of
 from hub.store.figures import store_figures
+from hub.store.rolls import IS_CLOTH
 from hub.store.tables.grading import ProfileRow
 from hub.store.tables.rolls import RollKey, RollRow
 
@@ -52,7 +53,7 @@ def grading_rows(
     session: Session, numbers: Collection[str] | Select[Any], *more: QueryableAttribute[Any]
 ) -> dict[RollKey, Any]:
     """For each roll with such a number, its latest signed inspection, or its latest while none is signed."""
-    query = select(RollRow.number, RollRow.article, RollRow.id, RollRow.signed_at, *more)
+    query = select(RollRow.number, RollRow.article, RollRow.id, RollRow.signed_at, *more).where(IS_CLOTH)
     best_last = query.order_by(RollRow.signed_at.is_not(None), RollRow.started_at, RollRow.id)
     rows = session.execute(best_last.where(RollRow.number.in_(numbers))).all()
     return {RollKey.of(row.number, row.article): row for row in rows}

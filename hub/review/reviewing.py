@@ -4,7 +4,6 @@ import secrets
 import time
 from collections.abc import Sequence
 
-from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
 from hub.changes import Who
@@ -12,8 +11,8 @@ from hub.review.codes import known_class
 from hub.review.signing import refuse_if_signed
 from hub.review.view import RollView, view_of
 from hub.store.figures import store_figures
-from hub.store.reviews import reviews_in_force
-from hub.store.tables.reviews import LabelledPhotoRow, ReviewRow
+from hub.store.reviews import add_review, reviews_in_force, undo_review
+from hub.store.tables.reviews import ReviewRow
 from hub.store.tables.rolls import RollRow
 from protocol.errors import InputError
 from protocol.geometry import UM_PER_M, WebBox
@@ -76,20 +75,7 @@ def undo(
 ) -> tuple[ReviewRow, RollView]:
     """Left out, the review is this person's latest. Returns the review that was undone."""
     refuse_if_signed(roll)
-    in_force = reviews_in_force(session, roll.id)
-    if review_id is None:
-        own = session.scalars(select(ReviewRow.id).filter_by(roll_id=roll.id, who=str(who)))
-        review_id = max(in_force.keys() & set(own), default=None)
-    if review_id is None:
-        raise InputError("You have no review of this roll left to undo.")
-    if review_id not in in_force:
-        raise InputError(f"Roll {roll.number} has no review {review_id} that can be undone.")
-    undone = session.get_one(ReviewRow, review_id)
-    session.add(
-        ReviewRow(
-            roll_id=roll.id, at=time.time(), who=str(who), undoes_id=undone.id, flaw_count=undone.flaw_count
-        )
-    )
+    undone = undo_review(session, who, roll, reviews_in_force(session, roll.id), review_id)
     return undone, store_figures(session, roll)
 
 
@@ -97,11 +83,7 @@ def _append(
     session: Session, who: Who, roll: RollRow, review: Review, flaws: Sequence[Flaw]
 ) -> tuple[ReviewRow, RollView]:
     row = ReviewRow(roll_id=roll.id, at=time.time(), who=str(who), review=review, flaw_count=len(flaws))
-    session.add(row)
-    session.flush()
-    photos = {sighting.photo_sha256 for flaw in flaws for sighting in flaw.sightings if sighting.photo_sha256}
-    if photos:
-        session.execute(insert(LabelledPhotoRow), [{"sha256": each, "review_id": row.id} for each in photos])
+    add_review(session, row, (sighting.photo_sha256 for flaw in flaws for sighting in flaw.sightings))
     return row, store_figures(session, roll)
 
 

@@ -14,7 +14,7 @@ from hub.changes import Who, record_change
 from hub.names import LONGEST_NAME, checked_name, key_of
 from hub.review.codes import with_the_mills_holes
 from hub.review.inspections import grading_rows
-from hub.store.rolls import mark_stale
+from hub.store.rolls import IS_CLOTH, mark_stale
 from hub.store.tables.grading import ProfileRow, ShipmentRow, ShippedRollRow
 from hub.store.tables.rolls import RollKey, RollRow
 from protocol.errors import InputError
@@ -189,4 +189,4 @@ def _ungraded(reason: str) -> Grade:
 
 def _regrade(session: Session, numbers: Sequence[str]) -> None:
     session.execute(update(RollRow).where(RollRow.number.in_(numbers)).values(shipment_grade=None))
-    mark_stale(session, RollRow.number.in_(numbers))
+    mark_stale(session, IS_CLOTH, RollRow.number.in_(numbers))

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from hub.recipes import lines_running
 from hub.rollout.fleet import Machine, machines_of
-from hub.store.rolls import STARTED_ROLLS
+from hub.store.rolls import ROLLS_AND_LOTS
 from hub.store.tables.articles import ArticleRow
 from hub.store.tables.lines import NodeRow
 from hub.store.tables.rolls import RollRow
@@ -67,14 +67,15 @@ def plan_for(session: Session, article: ArticleRow, lines_per_batch: int) -> Pla
 
 
 def newest_rolls(session: Session, line_id: int, most: int) -> list[RollRow]:
+    """Or lots."""
     newest_first = RollRow.start_epoch.desc(), RollRow.start_um.desc()
-    rolls = STARTED_ROLLS.where(RollRow.line_id == line_id).order_by(None).order_by(*newest_first)
+    rolls = ROLLS_AND_LOTS.where(RollRow.line_id == line_id).order_by(*newest_first)
     return list(session.scalars(rolls.limit(most)))
 
 
 def is_running(session: Session, line_id: int, article: str) -> bool:
-    """Cloth of the article is moving under its camera."""
-    speed = session.scalar(select(func.max(NodeRow.speed_m_per_min)).filter_by(line_id=line_id))
-    return bool(speed) and any(
+    """The article's cloth or pieces are passing its camera."""
+    speeds = select(func.max(NodeRow.speed_m_per_min), func.max(NodeRow.pieces_per_min))
+    return any(session.execute(speeds.filter_by(line_id=line_id)).one()) and any(
         roll.started and roll.started.recipe.article == article for roll in newest_rolls(session, line_id, 1)
     )

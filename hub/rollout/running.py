@@ -14,10 +14,10 @@ from hub.articles.catalogue import article_named
 from hub.changes import Who
 from hub.engine_store import engine_path
 from hub.office import Office
+from hub.recipes import check_suits, find_engine
 from hub.rollout.plan import plan_for
 from hub.rollout.record import complete, roll_back
 from hub.rollout.stages import Pace, RolloutCancelledError, RolloutFailedError, Stages
-from hub.store.tables.files import EngineRow
 from hub.store.tables.rollouts import RolloutRow, RolloutStepRow
 from protocol.errors import InputError
 
@@ -65,10 +65,11 @@ def _begin(
     pace: Pace,
 ) -> tuple[int, Callable[[], RolloutRow]]:
     with office.database.reading() as session:
-        name = article_named(session, name).name
-        engine = session.scalar(select(EngineRow).filter_by(engine_id=engine_id))
+        recipe, engine = article_named(session, name).current.recipe, find_engine(session, engine_id)
     if engine is None or not (engine_file := engine_path(office, engine)).exists():
         raise InputError(f"The hub has no engine {engine_id[:12]}.")
+    check_suits(engine, recipe)
+    name = recipe.article
     with ExitStack() as opening:
         opening.enter_context(_lock_of(office, name, locks.BRIEF_WAIT_S))
         _undo_running(office, name)

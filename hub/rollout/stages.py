@@ -9,6 +9,7 @@ from pathlib import Path
 from sqlalchemy import select, update
 
 from hub.lines import silence_of
+from hub.lots.lot import Lot
 from hub.office import Office
 from hub.rollout.delivery import deliver
 from hub.rollout.fleet import Machine
@@ -19,7 +20,7 @@ from hub.store.tables.rollouts import RolloutRow, RolloutStepRow
 from hub.store.tables.rolls import RollRow
 from protocol.trials import Order
 
-# How much more of its cloth the canary may leave uninspected than it did before.
+# How much more of its cloth, or of its pieces, the canary may leave uninspected than it did before.
 MOST_MORE_UNINSPECTED = 0.05
 ROLLS_COMPARED = 50
 
@@ -153,7 +154,7 @@ class Stages:
             latest = takewhile(
                 lambda roll: roll.started and roll.started.recipe.engine_id == engine_id, rolls
             )
-            new = [roll for roll in latest if roll.length_um]
+            new = [roll for roll in latest if _seen_and_missed(roll)[0]]
             is_watched = judging.length_s(bool(new)) > self.pace.watch_s
             if not silent.is_on and (is_watched or standing.length_s(not is_moving) > self.pace.standing_s):
                 break
@@ -163,7 +164,8 @@ class Stages:
             _uninspected_share([roll for roll in rolls if roll not in new]),
             _uninspected_share(new),
         )
-        figures = f"{after:.0%} of its cloth uninspected, against {before:.0%} before"
+        goods = "pieces" if new[0].is_lot else "cloth"
+        figures = f"{after:.0%} of its {goods} uninspected, against {before:.0%} before"
         if after > before + MOST_MORE_UNINSPECTED:
             raise RolloutFailedError(f"With the new engine the canary left {figures}.")
         return self._say(0.6, f"The canary has run with it, and left {figures}.")
@@ -224,8 +226,14 @@ class _Spell:
         return time.monotonic() - self._since_s if is_on else 0.0
 
 
+def _seen_and_missed(roll: RollRow) -> tuple[int, int]:
+    """Of a roll's length, or of a lot's pieces."""
+    return (Lot(roll).count, Lot(roll).uninspected) if roll.is_lot else (roll.length_um, roll.uninspected_um)
+
+
 def _uninspected_share(rolls: Sequence[RollRow]) -> float:
-    return sum(roll.uninspected_um for roll in rolls) / max(1, sum(roll.length_um for roll in rolls))
+    amounts = [_seen_and_missed(roll) for roll in rolls]
+    return sum(missed for _, missed in amounts) / max(1, sum(seen for seen, _ in amounts))
 
 
 def _names(machines: Sequence[Machine]) -> str:

@@ -16,9 +16,10 @@ from protocol.limits import (
     MOST_RECORD_BYTES,
     WIDEST_WEB_UM,
 )
-from protocol.records import Record, RollStarted, Segment, Sighting
+from protocol.records import Piece, Record, RollEnded, RollStarted, Segment, Sighting
 
 MOST_PIXELS_A_SIDE = 1 << 31
+MOST_PIECES = 1 << 31
 
 
 class RefusedError(Exception):
@@ -61,11 +62,15 @@ def stand_in_for(packed: Raw, reason: str) -> Segment | None:
 
 
 def _fault_in(record: Record) -> str | None:
+    if max(map(len, _names_in(record))) > LONGEST_NAME:
+        return f"a name in it is over {LONGEST_NAME} characters long"
+    if isinstance(record, Piece):
+        return _fault_in_piece(record)
     readings = (record.from_um, record.to_um) if isinstance(record, Segment) else (record.at_um,)
     if not 0 <= record.epoch < 1 << EPOCH_BITS or max(map(abs, readings)) >= FAR // 2:
         return "its epoch or position is out of range"
-    if max(map(len, _names_in(record))) > LONGEST_NAME:
-        return f"a name in it is over {LONGEST_NAME} characters long"
+    if isinstance(record, RollEnded) and not 0 <= record.pieces <= MOST_PIECES:
+        return "its count of pieces is out of range"
     if isinstance(record, RollStarted) and len(record.cameras) > MOST_CAMERAS:
         return f"it names over {MOST_CAMERAS} cameras"
     return _fault_in_segment(record) if isinstance(record, Segment) else None
@@ -76,7 +81,21 @@ def _names_in(record: Record) -> tuple[str, ...]:
         return record.camera, *(sighting.flaw_class for sighting in record.sightings)
     if isinstance(record, RollStarted):
         return record.roll_id, record.number, record.recipe.article, *record.cameras, *astuple(record.ticket)
+    if isinstance(record, Piece):
+        hide, label = record.judgement.hide, record.judgement.label
+        classes = [flaw.flaw_class for flaw in hide.flaws] if hide else []
+        return record.roll_id, record.camera, label.name if label else "", *classes
     return (record.roll_id,)
+
+
+def _fault_in_piece(piece: Piece) -> str | None:
+    """Its judgement's own types bound the rest. A piece that is refused shows as missing from its lot."""
+    if not 1 <= piece.number <= MOST_PIECES:
+        return "its number is out of range"
+    hide = piece.judgement.hide
+    if hide and not all(math.isfinite(flaw.score) for flaw in hide.flaws):
+        return "a flaw's score is not finite"
+    return None
 
 
 def _fault_in_segment(segment: Segment) -> str | None:

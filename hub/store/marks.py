@@ -58,13 +58,10 @@ class Reach(NamedTuple):
 def store_mark(session: Session, line_id: int, mark: RollStarted | RollEnded, written_at: float) -> None:
     """A mark never moves: a second one of the same kind is ignored."""
     run = session.connection().execute
-    found = run(_FIND, {"line": line_id, "roll_uuid": mark.roll_id}).first()
-    roll_id, has_started, has_ended = found or (
-        run(_ADD, {"line_id": line_id, "uuid": mark.roll_id}).scalar_one(),
-        False,
-        False,
-    )
+    roll_id, has_started, has_ended = _found_or_added(session, line_id, mark.roll_id)
     change: dict[str, object] = {"roll": roll_id, "now": time.time()}
+    if mark.pieces if isinstance(mark, RollEnded) else mark.recipe.material != "cloth":
+        change["is_lot"] = True
     if isinstance(mark, RollEnded) and not has_ended:
         run(_CHANGE_ONE, change | {"ended": mark, "until_epoch": mark.epoch, "until_um": mark.at_um})
     if isinstance(mark, RollStarted) and not has_started:
@@ -81,6 +78,21 @@ def store_mark(session: Session, line_id: int, mark: RollStarted | RollEnded, wr
             "loom": ticket.loom,
         }
         run(_CHANGE_ONE, change | {"number": mark.number, "started_at": written_at})
+
+
+def touch_lot(session: Session, line_id: int, uuid: str) -> int:
+    """Marks it as changed, and gives its id. Whatever has a piece is a lot, though it ran with no recipe."""
+    roll_id, _, _ = _found_or_added(session, line_id, uuid)
+    session.connection().execute(_CHANGE_ONE, {"roll": roll_id, "now": time.time(), "is_lot": True})
+    return roll_id
+
+
+def _found_or_added(session: Session, line_id: int, uuid: str) -> tuple[int, bool, bool]:
+    """Its id, and whether it has each of its marks."""
+    run = session.connection().execute
+    if found := run(_FIND, {"line": line_id, "roll_uuid": uuid}).first():
+        return found[0], bool(found[1]), bool(found[2])
+    return run(_ADD, {"line_id": line_id, "uuid": uuid}).scalar_one(), False, False
 
 
 def touch_rolls(session: Session, changed: Sequence[Reach]) -> None:

@@ -13,12 +13,13 @@ from sqlalchemy.orm import Session
 
 from hub.store import marks
 from hub.store.checks import RefusedError, checked_record, stand_in_for
+from hub.store.pieces import store_piece
 from hub.store.runs import Runs
 from hub.store.tables.lines import NodeRow
 from hub.store.tables.records import OdometerRow, RecordRow, SetAsideRow
 from protocol.limits import EPOCH_BITS
 from protocol.messages import Batch, Photo
-from protocol.records import Record, Segment
+from protocol.records import Piece, Record, Segment
 
 log = logging.getLogger(__name__)
 
@@ -118,6 +119,9 @@ class Intake:
                 self._changed[-1] = last._replace(to_um=reach.to_um)
             else:
                 self._changed.append(reach)
+        elif isinstance(record, Piece):
+            if store_piece(self._session, line_id, record, written_at):
+                return
         else:
             marks.store_mark(self._session, line_id, record, written_at)
         self._rows.append({**row, **place, "line_id": line_id, "record": record})
@@ -152,4 +156,4 @@ class Intake:
 
 
 def _moved(record: Record, first_epoch: int) -> Record:
-    return replace(record, epoch=first_epoch + record.epoch)
+    return record if isinstance(record, Piece) else replace(record, epoch=first_epoch + record.epoch)

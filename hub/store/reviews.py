@@ -1,24 +1,71 @@
-"""Reading reviews."""
+"""Reviews, which are only ever added."""
 
-from collections.abc import Collection
+import time
+from collections.abc import Collection, Iterable
+from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
+from hub.changes import Who
+from hub.store.tables.pieces import PieceReview
 from hub.store.tables.reviews import LabelledPhotoRow, ReviewRow
+from hub.store.tables.rolls import RollRow
+from protocol.errors import InputError
 from protocol.roll.review import Review
 
 
 def reviews_in_force(session: Session, roll_id: int) -> dict[int, Review]:
     """By id, oldest first, without those that were undone."""
     rows = select(ReviewRow.id, ReviewRow.review, ReviewRow.undoes_id).filter_by(roll_id=roll_id)
+    return _in_force(session.execute(rows.order_by(ReviewRow.id)))
+
+
+def piece_reviews_in_force(
+    session: Session, lot_id: int, number: int | None = None
+) -> dict[int, PieceReview]:
+    """The same, of one piece or of all of a lot's."""
+    rows = select(ReviewRow.id, ReviewRow.piece_review, ReviewRow.undoes_id).filter_by(roll_id=lot_id)
+    chosen = rows if number is None else rows.filter_by(piece_number=number)
+    return _in_force(session.execute(chosen.order_by(ReviewRow.id)))
+
+
+def _in_force(rows: Iterable[Any]) -> dict[int, Any]:
     reviews = {}
-    for review_id, review, undoes_id in session.execute(rows.order_by(ReviewRow.id)):
+    for review_id, review, undoes_id in rows:
         if review is not None:
             reviews[review_id] = review
         elif undoes_id is not None:
             del reviews[undoes_id]
     return reviews
+
+
+def add_review(session: Session, row: ReviewRow, photos: Iterable[str | None]) -> ReviewRow:
+    """Its photos are kept for good."""
+    session.add(row)
+    session.flush()
+    if labelled := [{"sha256": each, "review_id": row.id} for each in set(photos) if each]:
+        session.execute(insert(LabelledPhotoRow), labelled)
+    return row
+
+
+def undo_review(
+    session: Session, who: Who, roll: RollRow, in_force: Collection[int], review_id: int | None
+) -> ReviewRow:
+    """Left out, the review is this person's latest. Returns the review that was undone."""
+    if review_id is None:
+        own = session.scalars(select(ReviewRow.id).filter_by(roll_id=roll.id, who=str(who)))
+        review_id = max((each for each in own if each in in_force), default=None)
+    if review_id is None:
+        raise InputError(f"You have no review of this {roll.kind} left to undo.")
+    if review_id not in in_force:
+        raise InputError(
+            f"{roll.kind.capitalize()} {roll.number} has no review {review_id} that can be undone."
+        )
+    undone = session.get_one(ReviewRow, review_id)
+    same = {"roll_id": roll.id, "piece_number": undone.piece_number, "flaw_count": undone.flaw_count}
+    session.add(ReviewRow(at=time.time(), who=str(who), undoes_id=undone.id, **same))
+    return undone
 
 
 def labelled_photos(session: Session, sha256s: Collection[str]) -> set[str]:

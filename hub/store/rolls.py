@@ -14,7 +14,11 @@ from protocol.records import Segment
 from protocol.roll.summary import RollSummary, summarise
 
 # A roll exists for its readers once its start mark has come.
-STARTED_ROLLS = select(RollRow).where(RollRow.started_at.is_not(None))
+ROLLS_AND_LOTS = select(RollRow).where(RollRow.started_at.is_not(None))
+# Put so that no index serves it: nearly every row may be cloth, and another index is always the better one.
+IS_CLOTH = RollRow.is_lot.is_not(True)
+STARTED_ROLLS = ROLLS_AND_LOTS.where(IS_CLOTH)
+STARTED_LOTS = ROLLS_AND_LOTS.filter_by(is_lot=True)
 
 
 def find_roll(session: Session, roll_id: int) -> RollRow | None:

@@ -10,6 +10,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
+from hub.lots.lot import find_lot
 from hub.office import Office
 from hub.reports.templating import make_templates
 from hub.store.paging import MOST_PAGE_ROWS, PAGE_ROWS
@@ -60,6 +61,8 @@ def found(session: Session, table: type[Row], row_id: int, what: str) -> Row:
 def roll_or_404(session: Reading, roll_id: RowId) -> RollRow:
     if roll := find_roll(session, roll_id):
         return roll
+    if find_lot(session, roll_id):
+        raise HTTPException(404, f"That is a lot of pieces, and no roll. It is at /lots/{roll_id}.")
     raise HTTPException(404, "There is no such roll.")
 
 
@@ -97,6 +100,11 @@ def page(request: Request, template: str, status_code: int = 200, **values: Any)
         "here": here,
     }
     return HTMLResponse(templates.get_template(template).render(shared | values), status_code)
+
+
+def is_shown_already(request: Request, version: str) -> bool:
+    """An open page asks again every second. While nothing has changed, 204 is all that it needs."""
+    return request.headers.get("Rollsight-Shown") == version
 
 
 def see(path: str) -> RedirectResponse:

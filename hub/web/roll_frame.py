@@ -6,14 +6,14 @@ from typing import Any
 from fastapi import Request, Response
 from sqlalchemy.orm import Session
 
-from hub.lines import line_states
+from hub.lines import problems_of_running
 from hub.reports.map_data import map_data
 from hub.review.inspections import STAGES, grading_inspections
 from hub.review.view import RollView, digest_of, stamp_of, view_of
 from hub.store.paging import Page, page_of_list
 from hub.store.rolls import shipment_holding
 from hub.store.tables.rolls import RollRow
-from hub.web.pages import page, units_of
+from hub.web.pages import is_shown_already, page, units_of
 from hub.web.shapes import photo_path
 from protocol.roll.review import Flaw
 
@@ -26,11 +26,10 @@ def roll_page(
     values_of: Callable[[RollView], dict[str, Any]] = lambda _: {},
 ) -> Response:
     """For a template that extends roll_frame.html."""
-    problems = _problems_on_its_line(session, roll)
+    problems = problems_of_running(session, roll)
     graded_by = grading_inspections(session, [roll])[roll.id]
-    # An open page asks again every second. While nothing has changed, that costs no grading.
     version = digest_of((stamp_of(session, roll), problems, graded_by))
-    if request.headers.get("Rollsight-Shown") == version:
+    if is_shown_already(request, version):
         return Response(status_code=204)
     view = view_of(session, roll, may_lag=True)
     return page(
@@ -54,9 +53,3 @@ def drawn(request: Request, view: RollView) -> dict[str, Any]:
 
 def page_of_flaws(flaws: Sequence[Flaw], after: str | None, limit: int) -> Page[Flaw]:
     return page_of_list(flaws, lambda flaw: (flaw.place.along_um, flaw.id), after, limit)
-
-
-def _problems_on_its_line(session: Session, roll: RollRow) -> tuple[str, ...]:
-    """Why a roll that is still open may have stopped filling in."""
-    states = line_states(session) if roll.is_open else []
-    return tuple(problem for state in states if state.line is roll.line for problem in state.problems)

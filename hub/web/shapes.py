@@ -27,6 +27,10 @@ class Body(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
+class Undoing(Body):
+    review_id: Id | None = Field(None, description="Left out, your own latest.")
+
+
 def moment(unix_s: float) -> datetime:
     return datetime.fromtimestamp(unix_s, timezone.utc)
 

@@ -8,6 +8,7 @@ import msgspec
 from PIL import Image
 from sqlalchemy import select
 
+from hub.lots.counting import count_stale_lots
 from hub.store.figures import refresh_stale_figures
 from hub.store.records import store_batch
 from hub.store.tables.lines import NodeRow
@@ -41,6 +42,7 @@ def store(office, *batches):
 def report(office, *records):
     store(office, batch(*records, stream=uuid.uuid4().hex))
     refresh_stale_figures(office.database)
+    count_stale_lots(office.database)
 
 
 class PlayedNode:

@@ -112,7 +112,7 @@ def test_mistakes_in_a_command_are_named(client, node):
         ({"article": "Poplim"}, "Did you mean 'Poplin'"),
         ({"article": "Oxford"}, "has not been learned"),
         ({"number": " "}, "cannot name a roll"),
-        ({"action": "end"}, "No roll is running"),
+        ({"action": "end"}, "Nothing is running"),
     ):
         assert cause in give(client, **START | change).json()["error"]
     assert client.get(f"/api/commands/{uuid.uuid4()}").status_code == 404

@@ -3,7 +3,8 @@
 from sqlalchemy import Index
 from sqlalchemy.orm import Mapped, mapped_column
 
-from hub.store.tables.base import Table
+from hub.store.tables.base import AnyText, Packed, Table
+from protocol.recipe import Material
 
 
 class EngineRow(Table):
@@ -15,6 +16,10 @@ class EngineRow(Table):
     name: Mapped[str]
     size_bytes: Mapped[int]
     added_at: Mapped[float]
+    # From its manifest. The classes are a segmenter's or a classifier's.
+    material: Mapped[Material] = mapped_column(AnyText, default="cloth")
+    classes: Mapped[tuple[str, ...]] = mapped_column(Packed(tuple[str, ...]), default=())
+    good_class: Mapped[str | None]
 
 
 class KeptPhotoRow(Table):

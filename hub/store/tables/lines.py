@@ -52,6 +52,8 @@ class NodeRow(Table):
     heard_at: Mapped[float | None]
     simulated: Mapped[bool] = mapped_column(default=False)
     speed_m_per_min: Mapped[float] = mapped_column(default=0.0)
+    # None at a cloth line.
+    pieces_per_min: Mapped[float | None]
     trouble: Mapped[str | None]
     alarms: Mapped[tuple[str, ...] | None] = mapped_column(Packed(tuple[str, ...]))
     device: Mapped[str | None]

@@ -19,7 +19,7 @@ class RunRow(Table):
 
 
 class RecordRow(Table):
-    """What a node sent, kept for good. Rolls can be rebuilt from these."""
+    """What a node sent, kept for good, but for pieces, which have their own table."""
 
     __tablename__ = "records"
     __table_args__ = (

@@ -1,4 +1,4 @@
-"""Rolls, and all that is derived from their records and reviews."""
+"""Rolls and lots, and all that is derived from a roll's records and reviews."""
 
 from fractions import Fraction
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from hub.names import key_of
 from hub.store.tables.base import FAR, Packed, Table
 from hub.store.tables.grading import ProfileRow
 from hub.store.tables.lines import LineRow
+from hub.store.tables.pieces import Tally
 from protocol.geometry import UM_PER_MM
 from protocol.records import RollEnded, RollStarted
 from protocol.roll.findings import Findings
@@ -29,7 +30,10 @@ class RollKey(NamedTuple):
 
 
 class RollRow(Table):
-    """One inspection: its marks, its details and the figures that lists show. Either mark may come first."""
+    """One inspection: its marks, its details and the figures that lists show. Either mark may come first.
+
+    A lot has a row here too, since it has the same marks. Its figures are its `tally`.
+    """
 
     __tablename__ = "rolls"
     __table_args__ = (
@@ -37,6 +41,7 @@ class RollRow(Table):
         Index(None, "line_id", "start_epoch", "start_um"),
         Index(None, "line_id", "until_epoch", "until_um"),
         Index(None, "started_at", "id"),
+        Index(None, "is_lot", "started_at", "id"),
         Index(None, "article", "started_at"),
         Index(None, "signed_at", "at_stake", "started_at", "id"),
     )
@@ -53,6 +58,8 @@ class RollRow(Table):
     # Its end mark; failing that, the next roll's start; failing that, FAR.
     until_epoch: Mapped[int] = mapped_column(default=FAR)
     until_um: Mapped[int] = mapped_column(default=FAR)
+    # Its recipe's material is not cloth, or it has pieces.
+    is_lot: Mapped[bool] = mapped_column(default=False)
 
     # Empty until the figures job fills it in from the recipe.
     article: Mapped[str] = mapped_column(default="")
@@ -85,6 +92,7 @@ class RollRow(Table):
     at_stake: Mapped[bool] = mapped_column(default=False)
     # By the profile of the shipment that it is in.
     shipment_grade: Mapped[Grade | None] = mapped_column(Packed(Grade))
+    tally: Mapped[Tally] = mapped_column(Packed(Tally), default=Tally())
 
     line: Mapped[LineRow] = relationship(lazy="joined")
     profile: Mapped[ProfileRow | None] = relationship(viewonly=True)
@@ -96,13 +104,17 @@ class RollRow(Table):
         return RollKey.of(self.number, self.article)
 
     @property
+    def kind(self) -> str:
+        return "lot" if self.is_lot else "roll"
+
+    @property
     def is_open(self) -> bool:
         """It has no end mark, and no later roll has started."""
         return self.until_epoch == FAR
 
     @property
     def is_unnumbered(self) -> bool:
-        """It is cloth that ran between rolls."""
+        """It is cloth that ran between rolls, or pieces that passed between lots."""
         return self.started is not None and self.started.unnumbered
 
     def per_100(self, scale: Scale) -> float | None:

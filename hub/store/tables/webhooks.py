@@ -17,13 +17,14 @@ class WebhookRow(Table):
 
 
 class AnnouncedRow(Table):
-    """The last that was said of a roll."""
+    """The last that was said of a roll or a lot."""
 
     __tablename__ = "announced"
 
     roll_id: Mapped[int] = mapped_column(ForeignKey("rolls.id"), primary_key=True)
     sequence: Mapped[int]
-    verdict: Mapped[str]
+    # A roll's verdict, or a digest of a lot's counts.
+    outcome: Mapped[str]
     is_signed: Mapped[bool]
 
 

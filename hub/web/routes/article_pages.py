@@ -9,19 +9,22 @@ from sqlalchemy import select
 
 from hub.articles import rehearsal
 from hub.articles.catalogue import article_named
-from hub.recipes import lines_running
+from hub.recipes import find_engine, lines_running
 from hub.review.codes import all_codes
 from hub.review.profiles import all_profiles
 from hub.roles import Role
 from hub.store.tables.articles import ArticleRow, ColourwayRow
 from hub.store.tables.files import EngineRow
 from hub.store.tables.lines import LineRow
-from hub.web.access import QualityManager, needs
+from hub.web.access import Admin, QualityManager, needs
 from hub.web.pages import Paging, Reading, RowId, TheOffice, found, page, see
 from hub.web.routes import articles, lessons
 from hub.web.routes.articles import FalseAlarms, NewArticle, NewArticles, RecipeChange, SmallestFlaw
+from hub.web.routes.engines import AN_ENGINE_FITS
 from hub.web.shapes import Body
+from protocol.recipe import Material
 from protocol.records import SEAM, UNCLASSIFIED
+from protocol.roll.points import class_name
 from protocol.roll.profile import Profile
 
 router = APIRouter(dependencies=[needs(Role.VIEWER)])
@@ -34,6 +37,7 @@ LESSONS_SHOWN = 2
 class ArticleForm(Body):
     name: str
     description: str = ""
+    material: Material | None = None
     colourways: str = Field("", description="One on each line.")
 
 
@@ -60,7 +64,7 @@ def articles_page(
 @router.post("/articles")
 def article_form(user: QualityManager, office: TheOffice, form: Annotated[ArticleForm, Form()]) -> Response:
     colourways = [line for line in form.colourways.splitlines() if line.strip()]
-    new = NewArticle.model_construct(name=form.name, description=form.description, colourways=colourways)
+    new = NewArticle(**form.model_dump(exclude={"colourways"}), colourways=colourways)
     articles.save_articles(user, office, NewArticles(articles=[new]))
     with office.database.reading() as session:
         return see(f"/articles/{article_named(session, form.name).id}")
@@ -82,18 +86,19 @@ def article_page(request: Request, session: Reading, article_id: RowId, paging: 
     own = select(EngineRow).where(
         EngineRow.engine_id.in_([recipe.engine_id, *(each.engine_id for each in versions)])
     )
-    newest = select(EngineRow).order_by(EngineRow.id.desc()).limit(ENGINES_OFFERED)
+    suitable = select(EngineRow).filter_by(material=recipe.material)
+    newest = suitable.order_by(EngineRow.id.desc()).limit(ENGINES_OFFERED)
+    engine = find_engine(session, recipe.engine_id)
     return page(
         request,
-        "article.html",
+        "article.html" if recipe.material == "cloth" else "piece_article.html",
         article=article,
         recipe=recipe,
         versions=versions,
         engines={row.engine_id: row.name for query in (own, newest) for row in session.scalars(query)},
+        engine_classes=[class_name(name) for name in engine.classes] if engine else [],
         profiles=profiles,
-        classes=sorted(
-            {UNCLASSIFIED, SEAM, *(code.name for code in all_codes(session)), *recipe.stops.classes}
-        ),
+        classes=[UNCLASSIFIED, SEAM, *(code.name for code in all_codes(session))],
         profile_id=0
         if recipe.profile == Profile()
         else next((row.id for row in profiles if row.rules == recipe.profile), ""),
@@ -119,6 +124,20 @@ def stops_form(
     user: QualityManager, office: TheOffice, article_id: RowId, stops: Annotated[StopsForm, Form()]
 ) -> Response:
     articles.set_stop_rules(user, office, article_id, stops)
+    return see(f"/articles/{article_id}")
+
+
+@router.post("/articles/{article_id}/hide-rules")
+def hide_rules_form(
+    user: QualityManager, office: TheOffice, article_id: RowId, rules: Annotated[articles.HideRules, Form()]
+) -> Response:
+    articles.set_hide_rules(user, office, article_id, rules)
+    return see(f"/articles/{article_id}")
+
+
+@router.post("/articles/{article_id}/engine", dependencies=AN_ENGINE_FITS)
+def engine_form(admin: Admin, office: TheOffice, article_id: RowId, file: UploadFile) -> Response:
+    articles.upload_article_engine(admin, office, article_id, file)
     return see(f"/articles/{article_id}")
 
 

@@ -14,21 +14,21 @@ from hub.articles import importing, rehearsal
 from hub.articles.catalogue import articles_like
 from hub.articles.colourways import forget_calibration
 from hub.names import checked_name
-from hub.recipes import change_recipe
+from hub.recipes import change_recipe, find_engine
 from hub.reports.sheet import MOST_BYTES
 from hub.roles import Role
 from hub.store.paging import page_of
 from hub.store.tables.articles import ArticleRow, ColourwayRow, DyeRow
-from hub.store.tables.files import EngineRow
 from hub.store.tables.grading import ProfileRow
 from hub.store.tables.lines import RecipeRow
-from hub.web.access import QualityManager, body_up_to, needs
+from hub.web.access import Admin, QualityManager, body_up_to, needs
 from hub.web.pages import Paged, Paging, Reading, RowId, TheOffice, found
+from hub.web.routes.engines import AN_ENGINE_FITS, upload_engine
 from hub.web.shapes import Body, Grade, Id, moment
 from protocol.errors import InputError
-from protocol.recipe import Sensitivity, StopRules
+from protocol.recipe import Material, Sensitivity, StopRules
 from protocol.roll.points import class_name
-from protocol.roll.profile import Profile
+from protocol.roll.profile import Profile, parse_profile
 
 router = APIRouter(tags=["Articles"], dependencies=[needs(Role.VIEWER)])
 
@@ -47,9 +47,16 @@ class Stops(Body):
     repeats: int | None = Field(None, ge=5, le=100, description="This many at one pitch, or in one lane.")
 
 
+class HideRules(Body):
+    most_flawed_percent: float = Field(ge=0, le=100, description="Of the leather. With more, a hide is bad.")
+    flaw_margin: str = Field(max_length=40, description="Such as `10mm`. Nearer a flaw, nothing is cuttable.")
+    ignored_classes: list[str] = Field(default_factory=list, max_length=64)
+
+
 class Recipe(BaseModel):
     version: int
     created_at: datetime
+    material: Material
     engine_id: str | None = Field(description="Null until the article is learned.")
     false_alarms_per_100_m2: float
     smallest_flaw_mm: float
@@ -62,6 +69,7 @@ class Recipe(BaseModel):
         return cls(
             version=row.version,
             created_at=moment(row.created_at),
+            material=row.recipe.material,
             engine_id=row.recipe.engine_id or None,
             profile=msgspec.to_builtins(row.recipe.profile),
             stops=msgspec.to_builtins(row.recipe.stops),
@@ -98,6 +106,7 @@ class NewArticle(Body):
     name: str = Field(description="Letter case does not matter.")
     colourways: list[str] = Field([], description="Added to those that it has.")
     description: str | None = None
+    material: Material | None = Field(None, description="Cloth unless given. Fixed once it has an engine.")
     profile: str | None = Field(None, description="The name of a buyer profile, whose rules are copied.")
     false_alarms_per_100_m2: FalseAlarms | None = None
     smallest_flaw_mm: SmallestFlaw | None = None
@@ -197,30 +206,52 @@ def change_article_recipe(
         article = found(session, ArticleRow, article_id, "article")
         was = article.current.recipe
         engine_id = change.engine_id or was.engine_id
-        if engine_id != was.engine_id and not session.scalar(
-            select(EngineRow.id).filter_by(engine_id=engine_id)
-        ):
+        if engine_id != was.engine_id and not find_engine(session, engine_id):
             raise InputError(f"The hub has no engine {engine_id[:12]!r}.")
         given = change.model_dump(include=set(Sensitivity.__struct_fields__), exclude_none=True)
         profile = was.profile if change.profile_id is None else Profile()
         if change.profile_id:
             profile = found(session, ProfileRow, change.profile_id, "profile").rules
-        change_recipe(
-            session, user, article, engine_id, msgspec.structs.replace(was.sensitivity, **given), profile
-        )
+        sensitivity = msgspec.structs.replace(was.sensitivity, **given)
+        change_recipe(session, user, article, engine_id=engine_id, sensitivity=sensitivity, profile=profile)
         return Recipe.of(article.current)
 
 
 @router.put("/api/articles/{article_id}/stops")
 def set_stop_rules(user: QualityManager, office: TheOffice, article_id: RowId, stops: Stops) -> Recipe:
     """Makes a new version with these stop rules, which its lines take up at their next roll."""
-    classes = sorted({class_name(checked_name(name, "a class")) for name in stops.classes})
-    rules = StopRules(stops.any_flaw, tuple(classes), stops.running_m, stops.repeats)
+    rules = StopRules(stops.any_flaw, _class_names(stops.classes), stops.running_m, stops.repeats)
+    with office.database.writing() as session:
+        article = found(session, ArticleRow, article_id, "article")
+        if article.current.recipe.material != "cloth":
+            raise InputError(f"Stop rules are for cloth. A bad piece of {article.name} is rejected instead.")
+        change_recipe(session, user, article, stops=rules)
+        return Recipe.of(article.current)
+
+
+@router.put("/api/articles/{article_id}/hide-rules")
+def set_hide_rules(user: QualityManager, office: TheOffice, article_id: RowId, rules: HideRules) -> Recipe:
+    """Makes a new version with these rules for leather, which its lines take up at their next lot."""
+    given = rules.model_dump() | {"ignored_classes": _class_names(rules.ignored_classes)}
     with office.database.writing() as session:
         article = found(session, ArticleRow, article_id, "article")
         was = article.current.recipe
-        change_recipe(session, user, article, was.engine_id, was.sensitivity, was.profile, rules)
+        if was.material != "leather":
+            raise InputError(f"{article.name} is {was.material}, and these rules are for leather.")
+        profile = parse_profile(msgspec.to_builtins(was.profile) | given)
+        change_recipe(session, user, article, profile=profile)
         return Recipe.of(article.current)
+
+
+def _class_names(typed: Sequence[str]) -> tuple[str, ...]:
+    return tuple(sorted({class_name(checked_name(name, "a class")) for name in typed}))
+
+
+@router.post("/api/articles/{article_id}/engine", dependencies=AN_ENGINE_FITS)
+def upload_article_engine(admin: Admin, office: TheOffice, article_id: RowId, file: UploadFile) -> Recipe:
+    """Keeps an engine file and puts it in the recipe, with no trial. A roll-out tries one first."""
+    engine_id = upload_engine(admin, office, file).id
+    return change_article_recipe(admin, office, article_id, RecipeChange.model_construct(engine_id=engine_id))
 
 
 @router.get("/api/articles/{article_id}/rehearsal")

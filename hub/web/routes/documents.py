@@ -1,9 +1,6 @@
 """A roll's documents. Each has one address for the console and one under /api."""
 
-import re
-from collections.abc import Callable
-from typing import Annotated, Any, Literal, TypeVar
-from urllib.parse import quote
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
@@ -16,16 +13,14 @@ from hub.reports.folder import report_html
 from hub.review.view import view_of
 from hub.roles import Role
 from hub.web.access import needs
+from hub.web.downloads import download, saved_as
 from hub.web.pages import Reading, Roll, TheOffice
 from hub.web.roll_frame import roll_page
 from protocol.roll.units import SCALES
 
 router = APIRouter(dependencies=[needs(Role.VIEWER)], tags=["Documents"])
 
-Route = TypeVar("Route", bound=Callable[..., Any])
-
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
-LONGEST_FILE_NAME = 60
 
 
 def _particulars(
@@ -41,42 +36,21 @@ def _particulars(
 TheParticulars = Annotated[Particulars, Depends(_particulars)]
 
 
-def _file(name: str, media_type: str) -> Callable[[Route], Route]:
-    def register(route: Route) -> Route:
-        for prefix in ("", "/api"):
-            router.add_api_route(
-                f"{prefix}/rolls/{{roll_id}}/{name}",
-                route,
-                response_class=type("File", (Response,), {"media_type": media_type}),
-                response_model=None,
-            )
-        return route
-
-    return register
-
-
-def _saved_as(number: str, suffix: str, disposition: str = "attachment") -> dict[str, str]:
-    # Slashes, control characters and marks that turn text round have no place in a file's name.
-    plain = "".join(each if each.isprintable() else "-" for each in number[:LONGEST_FILE_NAME])
-    name = re.sub(r'[\\/:*?"<>|]', "-", f"roll {plain}{suffix}")
-    return {"Content-Disposition": f"{disposition}; filename*=UTF-8''{quote(name, safe='')}"}
-
-
 @router.get("/rolls/{roll_id}/documents")
 def documents_page(request: Request, session: Reading, roll: Roll) -> Response:
     return roll_page(request, session, roll, "documents.html")
 
 
-@_file("report.pdf", "application/pdf")
+@download(router, "/rolls/{roll_id}/report.pdf", "application/pdf")
 def report_as_pdf(office: TheOffice, particulars: TheParticulars, page_size: PageSize = "a4") -> Response:
     """The report for the buyer, as PDF/A: grade, map, photos and every point."""
     pdf = report_pdf(particulars, office.photos.read, page_size)
     return Response(
-        pdf, media_type="application/pdf", headers=_saved_as(particulars.number, ".pdf", "inline")
+        pdf, media_type="application/pdf", headers=saved_as("roll", particulars.number, ".pdf", "inline")
     )
 
 
-@_file("label.pdf", "application/pdf")
+@download(router, "/rolls/{roll_id}/label.pdf", "application/pdf")
 def label_as_pdf(
     request: Request, particulars: TheParticulars, code: Literal["link", "number"] = "link"
 ) -> Response:
@@ -86,22 +60,26 @@ def label_as_pdf(
         particulars.number if code == "number" else f"{request.base_url}rolls/{particulars.roll_id}",
     )
     return Response(
-        pdf, media_type="application/pdf", headers=_saved_as(particulars.number, " label.pdf", "inline")
+        pdf,
+        media_type="application/pdf",
+        headers=saved_as("roll", particulars.number, " label.pdf", "inline"),
     )
 
 
-@_file("defects.csv", "text/csv")
+@download(router, "/rolls/{roll_id}/defects.csv", "text/csv")
 def defects_as_csv(particulars: TheParticulars) -> Response:
     """A row for each defect and each uninspected stretch, and a last one with the grade."""
     return Response(
-        defects_csv(particulars), media_type="text/csv", headers=_saved_as(particulars.number, ".csv")
+        defects_csv(particulars), media_type="text/csv", headers=saved_as("roll", particulars.number, ".csv")
     )
 
 
-@_file("roll.xlsx", XLSX)
+@download(router, "/rolls/{roll_id}/roll.xlsx", XLSX)
 def roll_as_xlsx(particulars: TheParticulars) -> Response:
     """A workbook with the roll's details and grade on one sheet, and its defects on another."""
-    return Response(roll_xlsx(particulars), media_type=XLSX, headers=_saved_as(particulars.number, ".xlsx"))
+    return Response(
+        roll_xlsx(particulars), media_type=XLSX, headers=saved_as("roll", particulars.number, ".xlsx")
+    )
 
 
 @router.get("/rolls/{roll_id}/roll.json")
@@ -109,13 +87,13 @@ def roll_as_xlsx(particulars: TheParticulars) -> Response:
 def roll_as_json(session: Reading, roll: Roll, response: Response) -> RollDocument:
     """The roll, its grade and all its defects, in one document."""
     particulars = particulars_of(session, view_of(session, roll))
-    response.headers.update(_saved_as(particulars.number, ".json"))
+    response.headers.update(saved_as("roll", particulars.number, ".json"))
     return roll_document(particulars)
 
 
-@_file("report.html", "text/html")
+@download(router, "/rolls/{roll_id}/report.html", "text/html")
 def report_as_html(office: TheOffice, session: Reading, roll: Roll) -> Response:
     """The map and the photos as one page, which opens with no hub."""
     view = view_of(session, roll)
     html = report_html(view.summary, f"Roll {roll.number}", office.photos.read, sign_off=view.sign_off)
-    return Response(html, media_type="text/html", headers=_saved_as(view.details.number, ".html"))
+    return Response(html, media_type="text/html", headers=saved_as("roll", view.details.number, ".html"))

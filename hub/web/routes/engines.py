@@ -9,12 +9,14 @@ from sqlalchemy import select
 
 from hub.engine_store import add_engine, engine_path
 from hub.office import Office
+from hub.recipes import find_engine
 from hub.store.paging import page_of
 from hub.store.tables.files import EngineRow
 from hub.store.tables.lines import LineRow
 from hub.web.access import Admin, body_up_to
 from hub.web.pages import Paged, Paging, Reading, TheOffice, page, see
 from hub.web.shapes import moment
+from protocol.recipe import Material
 from protocol.transfers import LARGEST_ENGINE_BYTES
 
 router = APIRouter(tags=["Engines"])
@@ -25,6 +27,7 @@ AN_ENGINE_FITS = [body_up_to(LARGEST_ENGINE_BYTES)]
 class StoredEngine(BaseModel):
     id: str
     name: str
+    material: Material
     size_bytes: int
     added_at: datetime
     signature: str = Field(description="The hub's detached Ed25519 signature of the id.")
@@ -35,6 +38,7 @@ class StoredEngine(BaseModel):
         return cls(
             id=row.engine_id,
             name=row.name,
+            material=row.material,
             size_bytes=row.size_bytes,
             added_at=moment(row.added_at),
             signature=signature,
@@ -57,7 +61,7 @@ def upload_engine(admin: Admin, office: TheOffice, file: UploadFile) -> StoredEn
 @router.get("/api/engines/{engine_id}", response_class=FileResponse)
 def download_engine(_: Admin, office: TheOffice, session: Reading, engine_id: str) -> Response:
     """The engine's file."""
-    row = session.scalar(select(EngineRow).filter_by(engine_id=engine_id))
+    row = find_engine(session, engine_id)
     if row is None or not engine_path(office, row).exists():
         raise HTTPException(404, "The hub has no such engine.")
     return FileResponse(engine_path(office, row), filename=row.name, media_type="application/zip")

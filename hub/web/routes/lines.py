@@ -13,6 +13,8 @@ from hub.floor import alarms, commands, stops
 from hub.floor.glance import Glance, glances_at
 from hub.floor.pictures import Pictures
 from hub.lines import Condition, LineState, line_states
+from hub.lots.as_json import LotJson
+from hub.lots.lot import Lot
 from hub.roles import Role
 from hub.store.paging import page_of, page_of_list
 from hub.store.tables.lines import AlarmRow, CommandRow, LineRow
@@ -49,15 +51,17 @@ class Line(BaseModel):
     condition: Condition
     simulated: bool
     speed_m_per_min: float | None = Field(description="Null while it is silent.")
+    pieces_per_min: float | None = Field(description="Null at a cloth line too.")
     problems: list[str]
     next_article: str | None = Field(description="That of the recipe which is ready for its next roll.")
     roll: RunningRoll | None = Field(description="Null between rolls.")
+    lot: LotJson | None = Field(description="In its place, at a line for pieces.")
     stop: Stop | None = Field(description="The stop that it holds, if it is heard from.")
 
     @classmethod
     def of(cls, glance: Glance) -> "Line":
         state, roll, running = glance.state, glance.roll, None
-        if roll:
+        if roll and not roll.is_lot:
             running = RunningRoll(
                 id=roll.id,
                 number=roll.number or "",
@@ -73,9 +77,11 @@ class Line(BaseModel):
             condition=state.condition,
             simulated=state.simulated,
             speed_m_per_min=None if state.condition == "silent" else state.speed_m_per_min,
+            pieces_per_min=None if state.condition == "silent" else state.pieces_per_min,
             problems=list(state.problems),
             next_article=state.line.wanted.article if state.line.wanted else None,
             roll=running,
+            lot=LotJson.of(Lot(roll)) if roll and roll.is_lot else None,
             stop=Stop.model_validate(state.stop, from_attributes=True) if state.stop else None,
         )
 
@@ -83,7 +89,7 @@ class Line(BaseModel):
 class NewCommand(Body):
     action: Literal["start", "end", "split"]
     id: UUID = Field(default_factory=uuid4, description="Choose one, and sending it again is safe.")
-    running: Id | None = Field(None, description="The id of the roll that this ends. Null between rolls.")
+    running: Id | None = Field(None, description="The id of the roll or lot that this ends, if any.")
     number: str = Field("", description="Of the roll that `start` or `split` begins.")
     article: str = Field("", description="This and the rest are for `start`. A split keeps the roll's own.")
     colourway: str = ""
@@ -98,7 +104,7 @@ class Command(BaseModel):
     at: datetime
     state: commands.State = Field(description="`unknown`: the line fell silent, and may have applied it.")
     refusal: str | None
-    roll_id: int | None = Field(description="The roll that it started or else ended, once it is applied.")
+    roll_id: int | None = Field(description="The roll or lot that it started or else ended, once applied.")
 
     @classmethod
     def of(cls, session: Session, row: CommandRow) -> "Command":
@@ -153,7 +159,7 @@ def get_live_picture(office: TheOffice, session: Reading, line_id: RowId) -> Res
 
 @router.post("/api/lines/{line_id}/commands", status_code=202)
 def give_command(user: Operator, office: TheOffice, line_id: RowId, command: NewCommand) -> Command:
-    """Starts, ends or splits a roll. The line has 30 seconds to apply it: ask again for its state."""
+    """Starts, ends or splits a roll or lot. The line has 30 seconds to apply it: ask again for its state."""
     with office.database.writing() as session:
         line = found(session, LineRow, line_id, "line")
         if known := session.scalar(select(CommandRow).filter_by(uuid=str(command.id))):
@@ -162,7 +168,7 @@ def give_command(user: Operator, office: TheOffice, line_id: RowId, command: New
             return Command.of(session, known)
         running, starts = commands.running_roll(session, line), None
         if command.running != (running.id if running else None):
-            now = f"Roll {running.number} (id {running.id}) is" if running else "No roll is"
+            now = f"{running.number} (id {running.id}) is" if running else "Nothing is"
             raise InputError(f"The line has moved on. {now} running now.")
         if command.action == "start":
             ticket = Ticket(command.colourway, command.order, command.lot, command.loom)

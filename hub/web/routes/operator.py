@@ -1,5 +1,6 @@
 """The operator's page: one line, on a tablet, in the operator's language."""
 
+from functools import partial
 from typing import Annotated
 from uuid import uuid4
 
@@ -12,11 +13,12 @@ from hub.floor import commands
 from hub.floor.advice import advice_on
 from hub.floor.glance import glances_at
 from hub.floor.translation import all_languages, choose
+from hub.lots.listing import latest_rejects
 from hub.review.codes import all_codes
 from hub.review.reviewing import add_flaw
 from hub.review.view import RollView, details_of, view_of
 from hub.roles import Role
-from hub.store.rolls import STARTED_ROLLS
+from hub.store.rolls import ROLLS_AND_LOTS
 from hub.store.tables.rolls import RollRow
 from hub.web.access import Operator, needs
 from hub.web.pages import Reading, RowId, TheOffice, Units, page, roll_or_404, see
@@ -48,8 +50,8 @@ def operator_page(
 ) -> Response:
     [glance] = glances_at(session, [state_or_404(session, line_id)])
     roll, line = glance.roll, glance.state.line
-    view = view_of(session, roll, may_lag=True) if roll else None
-    latest = STARTED_ROLLS.filter_by(line_id=line.id).order_by(
+    view = view_of(session, roll, may_lag=True) if roll and not roll.is_lot else None
+    latest = ROLLS_AND_LOTS.filter_by(line_id=line.id).order_by(
         RollRow.start_epoch.desc(), RollRow.start_um.desc()
     )
     last = next((each for each in session.scalars(latest.limit(3)) if not each.is_unnumbered), None)
@@ -68,13 +70,14 @@ def operator_page(
         glance=glance,
         view=view,
         last_flaws=view.defects[: -LAST_FLAWS - 1 : -1] if view else (),
+        last_rejects=latest_rejects(session, glance.lot, LAST_FLAWS) if glance.lot else (),
         shade=_shade_of(session, roll, view) if roll and view else None,
         last=details_of(last) if last else None,
         command=command if command and commands.is_news(command) else None,
         command_state=commands.state_of(command) if command else None,
         new_command_id=uuid4(),
         codes=sorted(all_codes(session), key=lambda code: (code.key is None, code.key or 0)),
-        advice_on=advice_on,
+        advice_on=partial(advice_on, of_pieces=glance.state.takes_pieces),
     )
     if language:
         response.set_cookie(LANGUAGE_COOKIE, chosen.code, A_YEAR_S, httponly=True)

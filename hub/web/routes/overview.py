@@ -1,4 +1,4 @@
-"""The front page: each line's state, and the latest rolls."""
+"""The front page: each line's state, and the latest rolls and lots."""
 
 from collections import Counter
 
@@ -8,6 +8,7 @@ from hub.floor.advice import advice_on
 from hub.floor.glance import glances_at
 from hub.jobs.drift import drifts
 from hub.lines import Condition, LineState, line_states
+from hub.lots.lot import newest_lots
 from hub.retention import retention_state
 from hub.review.inspections import grading_inspections
 from hub.roles import Role
@@ -42,6 +43,7 @@ def overview(request: Request, session: Reading, paging: Paging, only: Condition
         glances=glances_at(session, lines.items),
         advice_on=advice_on,
         rolls=rolls,
+        lots=newest_lots(session, LATEST_ROLLS),
         grading=grading_inspections(session, rolls),
         drifts=[each for each in drifts(session, [state.line.id for state in lines.items]) if each.cure],
         warning=retention_state(session).warning,

@@ -35,10 +35,6 @@ class NewFlaw(shapes.Body):
     box: shapes.Box
 
 
-class Undoing(shapes.Body):
-    review_id: shapes.Id | None = Field(None, description="Left out, your own latest.")
-
-
 class Reviewed(BaseModel):
     review_id: int
     flaws: list[shapes.Flaw] = Field(
@@ -86,7 +82,7 @@ def flaw_form(
 
 @router.post("/rolls/{roll_id}/undo")
 def undo_form(
-    user: Operator, office: TheOffice, roll_id: RowId, which: Annotated[Undoing, Form()]
+    user: Operator, office: TheOffice, roll_id: RowId, which: Annotated[shapes.Undoing, Form()]
 ) -> Response:
     undo_review(user, office, roll_id, which)
     return see(f"/rolls/{roll_id}/history")
@@ -114,7 +110,7 @@ def add_flaw(user: Operator, office: TheOffice, roll_id: RowId, flaw: NewFlaw) -
 
 
 @router.post("/api/rolls/{roll_id}/undo", tags=["Review"])
-def undo_review(user: Operator, office: TheOffice, roll_id: RowId, which: Undoing) -> Reviewed:
+def undo_review(user: Operator, office: TheOffice, roll_id: RowId, which: shapes.Undoing) -> Reviewed:
     """Takes a review back. Both it and its undoing stay on record."""
     with office.database.writing() as session:
         return Reviewed.of(*reviewing.undo(session, user, roll_or_404(session, roll_id), which.review_id))

@@ -77,7 +77,7 @@ def list_webhooks(session: Reading) -> list[Webhook]:
 
 @router.post("/api/webhooks", status_code=201)
 def add_webhook(office: TheOffice, user: Admin, new: NewWebhook) -> Webhook:
-    """Adds a webhook, which is told of each roll that is graded, signed off or reopened from now on."""
+    """Adds a webhook, which is told of each roll and lot from now on."""
     with office.database.writing() as session:
         return Webhook.model_validate(receivers.add_webhook(session, user, new.name, new.url))
 

@@ -66,6 +66,9 @@ def upgrade() -> None:
         Column("name", TEXT, nullable=False),
         Column("size_bytes", INT, nullable=False),
         Column("added_at", REAL, nullable=False),
+        Column("material", TEXT, nullable=False),
+        Column("classes", BYTES, nullable=False),
+        Column("good_class", TEXT),
     )
     op.create_table(
         "kept_photos",
@@ -286,6 +289,7 @@ def upgrade() -> None:
         Column("heard_at", REAL),
         Column("simulated", BOOL, nullable=False),
         Column("speed_m_per_min", REAL, nullable=False),
+        Column("pieces_per_min", REAL),
         Column("trouble", TEXT),
         Column("alarms", BYTES),
         Column("device", TEXT),
@@ -323,6 +327,7 @@ def upgrade() -> None:
         Column("start_um", INT),
         Column("until_epoch", INT, nullable=False),
         Column("until_um", INT, nullable=False),
+        Column("is_lot", BOOL, nullable=False),
         Column("article", TEXT, nullable=False),
         Column("colourway", TEXT, nullable=False),
         Column("order_number", TEXT, nullable=False),
@@ -344,8 +349,10 @@ def upgrade() -> None:
         Column("unreviewed_count", INT, nullable=False),
         Column("at_stake", BOOL, nullable=False),
         Column("shipment_grade", BYTES),
+        Column("tally", BYTES, nullable=False),
         sa.UniqueConstraint("line_id", "uuid"),
         sa.Index(None, "article", "started_at"),
+        sa.Index(None, "is_lot", "started_at", "id"),
         sa.Index(None, "line_id", "start_epoch", "start_um"),
         sa.Index(None, "line_id", "until_epoch", "until_um"),
         sa.Index(None, "signed_at", "at_stake", "started_at", "id"),
@@ -355,7 +362,7 @@ def upgrade() -> None:
         "announced",
         Column("roll_id", INT, ForeignKey("rolls.id"), primary_key=True),
         Column("sequence", INT, nullable=False),
-        Column("verdict", TEXT, nullable=False),
+        Column("outcome", TEXT, nullable=False),
         Column("is_signed", BOOL, nullable=False),
     )
     op.create_table(
@@ -459,6 +466,23 @@ def upgrade() -> None:
         Column("first_epoch", INT, nullable=False),
     )
     op.create_table(
+        "pieces",
+        Column("roll_id", INT, ForeignKey("rolls.id"), primary_key=True),
+        Column("number", INT, primary_key=True),
+        Column("written_at", REAL, nullable=False),
+        Column("is_disputed", BOOL, nullable=False),
+        Column("verdict", TEXT),
+        Column("reason", TEXT, nullable=False),
+        Column("letter", TEXT),
+        Column("classes", TEXT, nullable=False),
+        Column("label", TEXT),
+        Column("awaits_review", BOOL, nullable=False),
+        Column("is_reviewed", BOOL, nullable=False),
+        Column("grade", BYTES),
+        Column("piece", BYTES, nullable=False),
+        sa.Index(None, "roll_id", "verdict", "letter", "classes", "awaits_review", "number"),
+    )
+    op.create_table(
         "records",
         Column("id", INT, primary_key=True),
         Column("node_id", INT, ForeignKey("nodes.id"), nullable=False),
@@ -488,11 +512,14 @@ def upgrade() -> None:
         "reviews",
         Column("id", INT, primary_key=True),
         Column("roll_id", INT, ForeignKey("rolls.id"), nullable=False, index=True),
+        Column("piece_number", INT),
         Column("at", REAL, nullable=False),
         Column("who", TEXT, nullable=False),
         Column("review", BYTES),
+        Column("piece_review", BYTES),
         Column("undoes_id", INT, ForeignKey("reviews.id"), index=True),
         Column("flaw_count", INT, nullable=False),
+        sa.Index(None, "roll_id", "piece_number"),
     )
     op.create_table(
         "roll_signs",
