@@ -1,5 +1,7 @@
 """The `rollsight` command. Results go to standard output; progress, logs and errors to standard error."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -27,6 +29,7 @@ from rollsight.commands import (
     paper,
     predict,
     train,
+    view,
     worker,
 )
 
@@ -37,6 +40,7 @@ app.command()(demo.demo)
 app.command()(learn.learn)
 app.command()(inspect.inspect)
 app.command()(predict.predict)
+app.command()(view.view)
 app.add_typer(train.app, name="train")
 app.command()(evaluate.evaluate)
 app.add_typer(paper.app, name="paper")
@@ -55,7 +59,7 @@ app.add_typer(fleet.app, name="fleet")
 
 @app.callback(invoke_without_command=True)
 def rollsight(context: typer.Context) -> None:
-    """Inspects cloth as it runs past a camera, maps every flaw and grades the roll."""
+    """Inspects cloth, leather and zippers as they pass a camera, maps every flaw and grades the result."""
     if context.invoked_subcommand is None:
         print(context.get_help())
     # We run a thread for each core ourselves, and idle BLAS threads would spin against those. NumPy reads
@@ -64,6 +68,8 @@ def rollsight(context: typer.Context) -> None:
 
 
 def main() -> None:
+    # Python's last collections would walk all that was imported, for up to 0.4 s, only to free it.
+    atexit.register(gc.freeze)
     # A terminal that cannot show "m²" or a file's name must not cost the result.
     cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
