@@ -54,7 +54,7 @@ class Conductor:
         with self._lock:
             roll = self.running.roll
             if not self._is_resuming:
-                roll = RollOrder(str(uuid.uuid4()), number) if number and setup.stage else None
+                roll = RollOrder(str(uuid.uuid4()), number) if number and setup.can_inspect else None
                 self._put(partial(self._recorder.begin_source_roll, roll, setup))
             self._is_resuming = False
             self.running = Running(roll, setup)

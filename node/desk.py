@@ -87,7 +87,7 @@ class Desk:
             return self._recipes.set_up(
                 starts.recipe, starts.dye, starts.engine_signature, any_colour=is_dyed
             )
-        if present.stage is None:
+        if not present.can_inspect:
             raise InputError("The line has no recipe.")
         if starts.ticket.colourway == self._conductor.ticket.colourway:
             return present
@@ -96,5 +96,5 @@ class Desk:
     def _follow_the_wanted_recipe(self) -> None:
         """For cloth that is running with no engine at all."""
         running = self._conductor.running
-        if running.setup and running.setup.stage is None and (setup := self._recipes.for_next_roll()):
+        if running.setup and not running.setup.can_inspect and (setup := self._recipes.for_next_roll()):
             self._conductor.retune(running, setup)

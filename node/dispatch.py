@@ -12,6 +12,8 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from threading import Lock
 
+import numpy as np
+
 from engines.arrays import Image
 from engines.vision.cascade import Crop
 from protocol.examining import FIRST_ROOM, MOST_ROOM, Examine, Examined
@@ -77,8 +79,9 @@ class Dispatcher:
             self._lanes.append(lane)
 
     def ask(self, engine_id: str, crop: Crop) -> Future[Examined]:
-        message = Examine(next(self._ids), engine_id, crop.pixels.shape, crop.focus, crop.least_oddness)
-        request = Request(message, crop.pixels, Future(), time.monotonic())
+        shape = crop.pixels.shape
+        message = Examine(next(self._ids), engine_id, shape, crop.focus, crop.least_oddness, crop.task)
+        request = Request(message, np.ascontiguousarray(crop.pixels), Future(), time.monotonic())
         with self._lock:
             self.asked += 1
             self._waiting.append(request)
@@ -168,4 +171,5 @@ class Dispatcher:
 def _error_in(answer: Examined) -> str | None:
     if answer.finding is None:
         return answer.error or "it gave no finding"
-    return None if math.isfinite(answer.finding.oddness or 0) else "its score is not finite"
+    scores = answer.finding.oddness or 0, answer.finding.bad_chance or 0
+    return None if all(map(math.isfinite, scores)) else "its score is not finite"

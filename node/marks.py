@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from protocol.limits import MOST_RECEIPTS
 from protocol.recipe import Recipe
-from protocol.records import LengthFrom, Record, RollEnded, RollStarted, Segment, Ticket
+from protocol.records import LengthFrom, Piece, Record, RollEnded, RollStarted, Segment, Ticket
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +42,8 @@ class Bookmark(msgspec.Struct, frozen=True):
     # These two count the source's own rolls, which an operator may cut into many.
     rolls_ended: int = 0
     source_roll_from_um: int | None = None
+    # How many the open lot has.
+    pieces: int = 0
     # Of the latest commands, so that a restart neither repeats one nor disowns it.
     applied_ids: tuple[str, ...] = ()
 
@@ -61,11 +63,11 @@ class Marks:
         """A source that `keeps_count` knows how much cloth went by while the node was down."""
         self._store = store
         self._new_epoch = new_epoch
-        self._abandoned: RollStarted | None = None
+        self._abandoned = Bookmark()
         self._last_loss: tuple[str, int] | None = None
         self.now = msgspec.msgpack.decode(last_bookmark, type=Bookmark) if last_bookmark else Bookmark()
         if self.now.source_id != source_id:
-            self._abandoned, self.now = self.now.roll, Bookmark(source_id, applied_ids=self.now.applied_ids)
+            self._abandoned, self.now = self.now, Bookmark(source_id, applied_ids=self.now.applied_ids)
         elif not keeps_count:
             # A roll that spans two epochs shows where the count was lost, and never passes.
             from_um = self.now.source_roll_from_um and 0
@@ -115,11 +117,11 @@ class Marks:
     ) -> None:
         """With no order it is an unnumbered one. A roll that the last run left open is taken up instead."""
         epoch = self.epoch
-        if self._abandoned is not None:
+        if abandoned := self._abandoned.roll:
             # An end mark in a new epoch says that an unknown length followed.
-            log.warning("Roll %s is cut short: its camera or source has changed", self._abandoned.number)
-            self._write(RollEnded(self._abandoned.roll_id, epoch, self.now.at_um))
-            self._abandoned = None
+            log.warning("Roll %s is cut short: its camera or source has changed", abandoned.number)
+            self._write(RollEnded(abandoned.roll_id, epoch, self.now.at_um, self._abandoned.pieces))
+            self._abandoned = Bookmark()
         if self.now.roll is not None:
             return
         roll_id, number, ticket = order or _unnumbered()
@@ -135,7 +137,7 @@ class Marks:
             order is None,
             length_from,
         )
-        self.now = replace(self.now, roll=started)
+        self.now = replace(self.now, roll=started, pieces=0)
         self.note_applied(roll_id)
         self._write(started)
 
@@ -146,13 +148,18 @@ class Marks:
     def end_roll(self, at_um: int | None = None) -> None:
         """If one is open."""
         if self.now.roll is not None:
-            ended = RollEnded(self.now.roll.roll_id, self.epoch, self._place(at_um))
+            ended = RollEnded(self.now.roll.roll_id, self.epoch, self._place(at_um), self.now.pieces)
             self.now = replace(self.now, roll=None)
             self._write(ended)
 
     def add_segment(self, segment: Segment, photos: Mapping[str, bytes]) -> None:
         self.now = replace(self.now, at_um=max(self.now.at_um, segment.to_um))
         self._write(segment, photos)
+
+    def add_piece(self, piece: Piece, photos: Mapping[str, bytes]) -> None:
+        """A station's odometer counts pieces, which keeps its lots' marks in order."""
+        self.now = replace(self.now, pieces=piece.number, at_um=self.now.at_um + 1)
+        self._write(piece, photos)
 
     def lose_count(self, camera: str, reason: str) -> Segment | None:
         """Starts an epoch, with a segment of no length that says why. Once in one place is enough."""

@@ -3,18 +3,20 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import get_args
 
 from node.conductor import OVERLOADED
+from node.conveyor import Conveyor
 from node.dispatch import Dispatcher
 from node.heat import HeatWatch
 from node.outbox import Outbox
-from node.pipeline import Pipeline
 from node.remembered import Remembered
 from node.worker import Worker
 from protocol.geometry import UM_PER_M
 from protocol.messages import Post
 from protocol.metrics import Reading, service_reading
-from protocol.records import Record, Segment
+from protocol.piece.grading import Verdict
+from protocol.records import Piece, Record, Segment
 
 POST_FILE = "post.json"
 
@@ -48,23 +50,28 @@ class _Tally:
 
 
 class NodeMetrics:
-    """It counts segments, about one a second, and reads all else when Prometheus asks."""
+    """It counts records, and reads all else when Prometheus asks."""
 
-    def __init__(self, state: Path, cameras: Iterable[str]) -> None:
+    def __init__(self, state: Path, cameras: Iterable[str], *, for_pieces: bool = False) -> None:
         # Remembered, so that a node which starts while the hub is away keeps its labels.
         self.post = Remembered(state / POST_FILE, Post())
-        self._tallies = {camera: _Tally() for camera in cameras}
+        self._tallies = {} if for_pieces else {camera: _Tally() for camera in cameras}
+        self._pieces: dict[str, int] = dict.fromkeys(get_args(Verdict) if for_pieces else (), 0)
 
     def count(self, record: Record) -> None:
         if isinstance(record, Segment):
             self._tallies.setdefault(record.camera, _Tally()).add(record)
+        elif isinstance(record, Piece):
+            self._pieces[record.verdict] += 1
 
     def readings(
-        self, pipeline: Pipeline, dispatcher: Dispatcher, outbox: Outbox, heat: HeatWatch
+        self, pipeline: Conveyor, dispatcher: Dispatcher, outbox: Outbox, heat: HeatWatch
     ) -> Iterator[Reading]:
         labels = self.post.latest.labels
         for camera, tally in self._tallies.copy().items():
             yield from (each._replace(labels=labels | {"camera": camera}) for each in tally.readings())
+        for verdict, count in self._pieces.items():
+            yield Reading("pieces_total", "Pieces, by verdict.", count, labels | {"verdict": verdict})
         for each in (
             service_reading("node"),
             _throttled(heat),

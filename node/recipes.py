@@ -56,6 +56,7 @@ class Recipes:
         *,
         leads: bool = True,
         unfinished_dye: Dye | None = None,
+        for_pieces: bool = False,
     ) -> None:
         """`mm_per_px` is each camera's. `unfinished` is the recipe of a roll that the last run left open."""
         self._orders = _orders_in(state)
@@ -63,6 +64,7 @@ class Recipes:
         self._hub_key = hub_key
         self._mm_per_px = mm_per_px
         self._leads = leads
+        self._for_pieces = for_pieces
         self._unfinished_dye = unfinished_dye
         self._unfinished = None if unfinished == NO_RECIPE else unfinished
         self._ordering = Lock()
@@ -119,6 +121,10 @@ class Recipes:
 
         With `any_colour` and no dye, as for a colourway that is still to calibrate, no colour is wrong.
         """
+        if self._for_pieces and recipe.material == "cloth":
+            raise InputError(f"{recipe.article} is cloth, and this node is set up for pieces.")
+        if not self._for_pieces and recipe.material != "cloth":
+            raise InputError(f"{recipe.article} comes as pieces, so the node's settings need [pieces].")
         known = self.signature_of(recipe)
         check_engine_signature(self._hub_key, recipe.engine_id, signature or known)
         if signature and signature != known:
@@ -127,10 +133,12 @@ class Recipes:
                 self._orders.set(
                     replace(orders, signatures=orders.signatures | {recipe.engine_id: signature})
                 )
-        engine = dyed(self._shelf.engine(recipe.engine_id), dye, any_colour=any_colour)
+        engine = self._shelf.engine(recipe.engine_id)
+        if not self._for_pieces:
+            engine = dyed(engine, dye, any_colour=any_colour)
         setup = Setup.of(recipe, engine, self._mm_per_px, dye, leads=self._leads)
-        if recipe.stops != StopRules():
-            # The first stop must not wait for models to load. A node may leave them to its workers.
+        if recipe.stops != StopRules() or self._for_pieces:
+            # No stop or gate can wait for models to load. A node may leave them to its workers.
             with suppress(InputError):
                 self._shelf.second_stage(recipe.engine_id).load()
         self.device = engine.device.name

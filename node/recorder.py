@@ -12,7 +12,7 @@ from node.segments import Segmenter
 from node.sources.frame import CountLost, Jump, Missed, printable
 from node.track import Track
 from protocol.geometry import UM_PER_M
-from protocol.records import LengthFrom, Segment
+from protocol.records import LengthFrom, RollStarted, Segment
 
 BETWEEN_ROLLS = "no roll was started, so its article is not known"
 OTHER_RECIPE = "its node was not running the roll's recipe"
@@ -88,6 +88,13 @@ class Recorder:
             track.forget_trouble()
         if order is not None:
             self._start(order, setup, at_um)
+
+    def open_lot(self, setup: Setup) -> RollStarted:
+        """The lot that the next piece belongs to. If none is open, an unnumbered one starts."""
+        if self.marks.now.roll is None:
+            self._start(None, setup, None)
+        assert self.marks.now.roll is not None
+        return self.marks.now.roll
 
     def tick(self) -> None:
         for track in self.tracks:

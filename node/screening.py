@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 
+from engines.pieces.judge import PieceJudge
+
 from engines.arrays import Image
 from engines.bundle import Engine
 from engines.vision.camera_pattern import PATTERN_NAME
@@ -40,6 +42,12 @@ class Setup:
     other_stages: tuple[FirstStage, ...] = ()
     # Its colourway is still to calibrate, so no colour is wrong.
     any_colour: bool = False
+    # In place of the stages, for hides or zippers.
+    judge: PieceJudge | None = None
+
+    @property
+    def can_inspect(self) -> bool:
+        return bool(self.stage or self.judge)
 
     @classmethod
     def of(
@@ -52,6 +60,8 @@ class Setup:
         leads: bool = True,
     ) -> "Setup":
         """With a pixel size for each camera. An engine's fixed pattern is that of the lead's first alone."""
+        if recipe.material != "cloth":
+            return cls(recipe, None, judge=PieceJudge(engine, recipe.sensitivity, mm_per_px[0]))
         files = {name: content for name, content in engine.files.items() if name != PATTERN_NAME}
         first, *others = (
             FirstStage(

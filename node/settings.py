@@ -9,7 +9,9 @@ from msgspec import Meta
 
 from engines.runtimes.choice import DeviceKind, open_device
 from engines.runtimes.device import Device
-from node.line.position import Led, OwnMotion, Position
+from node.line.position import Counter, Led, OwnMotion, Position
+from node.pieces.settings import PieceSettings
+from node.pieces.simulated import SimulatedPieces
 from node.signals.settings import PageSettings, ScannerSettings, SignalSettings
 from node.sources.cameras.settings import LiveCamera
 from node.sources.simulated import Simulation
@@ -31,7 +33,7 @@ class Files(Settings, frozen=True, tag_field="kind", tag="files"):
 # Defaults are left out of its source's id, so that a release which adds a setting does not end open rolls.
 class CameraSettings(Settings, frozen=True, omit_defaults=True):
     mm_per_px: Annotated[float, Meta(ge=0.001, le=100)]
-    source: Files | Simulation | LiveCamera
+    source: Files | Simulation | SimulatedPieces | LiveCamera
     name: CameraName = "camera"
     # Of its first column, from the machine's datum.
     across_mm: Annotated[float, Meta(ge=-100_000, le=100_000)] = 0.0
@@ -101,6 +103,8 @@ class NodeSettings(MachineSettings, frozen=True, kw_only=True):
     camera: CameraSettings | Annotated[tuple[CameraSettings, ...], Meta(min_length=1)]
     # For live cameras.
     position: Position = OwnMotion()
+    # With this it is a station for hides or zippers.
+    pieces: PieceSettings | None = None
     lead: Leading | None = None
     tape: Taping | None = None
     seam_starts_roll: bool = False
@@ -132,6 +136,29 @@ class NodeSettings(MachineSettings, frozen=True, kw_only=True):
             raise ValueError("A node that follows the lead neither leads nor starts rolls")
         if isinstance(self.position, Led) and (self.scanner or self.page or self.signals != SignalSettings()):
             raise ValueError("Signals, the scanner and the page belong on the line's lead node")
+        if self.pieces:
+            self._check_station(self.pieces, is_live=is_live)
+        elif (
+            self.signals.gate
+            or self.signals.piece_sensor
+            or isinstance(self.cameras[0].source, SimulatedPieces)
+        ):
+            raise ValueError("accept, reject, piece_sensor and simulated pieces need a [pieces] table")
+
+    def _check_station(self, pieces: PieceSettings, *, is_live: bool) -> None:
+        source, signals, gate = self.cameras[0].source, self.signals, self.signals.gate
+        if len(self.cameras) > 1 or self.lead or isinstance(self.position, Led):
+            raise ValueError("A station for pieces is one node with one camera")
+        if self.tape or self.seam_starts_roll or signals.markers or isinstance(source, Simulation):
+            raise ValueError("A tape, seams, markers and simulated cloth are for cloth, not for [pieces]")
+        if isinstance(source, SimulatedPieces) and pieces.arrive != "frame":
+            raise ValueError('Simulated pieces need arrive = "frame"')
+        if (pieces.arrive == "sensor") != bool(signals.piece_sensor) or (
+            signals.piece_sensor and not is_live
+        ):
+            raise ValueError('arrive = "sensor", signals.piece_sensor and a live camera go together')
+        if gate and gate.downstream_mm and not isinstance(self.position, Counter):
+            raise ValueError("A gate's downstream_mm needs an encoder under [position]. Or give after_ms")
 
 
 class WorkerSettings(MachineSettings, frozen=True, kw_only=True):

@@ -1,21 +1,18 @@
-"""The line's speed, from readings of its odometer."""
+"""The line's speed, from readings of its odometer or of its count of pieces."""
 
 import time
 from collections import deque
 
-from protocol.geometry import UM_PER_M
-
-WINDOW_S = 4.0
-
 
 class Speedometer:
-    def __init__(self) -> None:
-        self._readings: deque[tuple[float, int]] = deque()
+    def __init__(self, window_s: float) -> None:
+        self._window_s = window_s
+        self._readings: deque[tuple[float, float]] = deque()
 
-    def m_per_min(self, odometer_um: int) -> float:
+    def per_min(self, reading: float) -> float:
         now_s = time.monotonic()
-        self._readings.append((now_s, odometer_um))
-        while len(self._readings) > 2 and self._readings[0][0] < now_s - WINDOW_S:
+        self._readings.append((now_s, reading))
+        while len(self._readings) > 2 and self._readings[0][0] < now_s - self._window_s:
             self._readings.popleft()
-        then_s, then_um = self._readings[0]
-        return round(max(odometer_um - then_um, 0) / UM_PER_M * 60 / max(now_s - then_s, 1e-3), 1)
+        then_s, then = self._readings[0]
+        return round(max(reading - then, 0) * 60 / max(now_s - then_s, 1e-3), 1)

@@ -101,7 +101,7 @@ class FrameKeeper:
     """A service."""
 
     def __init__(self, state: Path, tap: Tap, shape: tuple[int, ...] | None) -> None:
-        """A live camera's shape is not known before its first frame."""
+        """A live camera's shape is None, until its first frame shows it. Pieces have no one shape: `()`."""
         self._frames = StoredFrames(state)
         self._tap = tap
         self._shape = shape
@@ -132,7 +132,7 @@ class FrameKeeper:
         self._stopping.set()
 
     def _is_due(self, latest: Glimpse | None) -> bool:
-        if latest is None or latest.setup.stage is None:
+        if latest is None or not latest.setup.can_inspect:
             return False
         article = latest.setup.recipe.article
         return (
@@ -144,9 +144,11 @@ class FrameKeeper:
     def _store(self, glimpse: Glimpse) -> None:
         article = glimpse.setup.recipe.article
         self._frames.store(article, self._slot, glimpse.image, glimpse.setup.dye)
-        self._slot, self._stored_at_s = (self._slot + 1) % FRAMES_PER_ARTICLE, time.monotonic()
+        # Whole hides would not all fit.
+        slots = min(FRAMES_PER_ARTICLE, max(1, QUOTA_BYTES // glimpse.image.nbytes))
+        self._slot, self._stored_at_s = (self._slot + 1) % slots, time.monotonic()
         request = self._frames.request_for(article)
         self._stored_on_request = self._stored_on_request + 1 if request.exists() else 0
-        if self._stored_on_request >= FRAMES_PER_ARTICLE:
+        if self._stored_on_request >= slots:
             request.unlink(missing_ok=True)
             self._stored_on_request = 0

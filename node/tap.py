@@ -14,6 +14,8 @@ class Glimpse(NamedTuple):
     # It was inspected, and nothing in it was flagged.
     is_clean: bool
     camera: int = 0
+    # A piece is shown once, and its picture may be of any size.
+    is_piece: bool = False
 
 
 class Tap:
@@ -43,6 +45,7 @@ class FreshCloth:
         if (glimpse := self._tap.after(self._last, wait_s)) is None:
             return None
         self._last, image = glimpse, glimpse.image
-        return (
-            None if self._continuity.is_repeat(Cloth(0, image.shape[1], 0, fingerprint(image))) else glimpse
-        )
+        if glimpse.is_piece:
+            return glimpse
+        is_repeat = self._continuity.is_repeat(Cloth(0, image.shape[1], 0, fingerprint(image)))
+        return None if is_repeat else glimpse

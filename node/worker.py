@@ -128,4 +128,5 @@ def _crop_in(request: Received[Examine]) -> Crop:
         raise ValueError(f"{len(request.payload)} bytes are not a grey or colour crop of shape {shape[:4]}")
     if not (0 <= focus.x0 < focus.x1 <= shape[1] and 0 <= focus.y0 < focus.y1 <= shape[0]):
         raise ValueError(f"the focus {tuple(focus)} is not within a crop of shape {shape}")
-    return Crop(np.frombuffer(request.payload, np.uint8).reshape(shape), focus, request.message.least_oddness)
+    pixels = np.frombuffer(request.payload, np.uint8).reshape(shape)
+    return Crop(pixels, focus, request.message.least_oddness, request.message.task)

@@ -35,6 +35,8 @@ class Odometer:
         self._last_move: Reading = (math.inf, at_um)
         self._doubts: dict[object, str] = {}
         self._loss: str | None = None
+        # How often it has lost count.
+        self.losses = 0
         # What the machine itself says, where it is wired to say so.
         self.is_running: bool | None = None
         # The camera that feeds it, where cameras do.
@@ -121,6 +123,7 @@ class Odometer:
         log.warning("The count is lost: %s.", reason)
         with self._changed:
             self._loss = reason
+            self.losses += 1
 
     def take_loss(self, now_s: float) -> str | None:
         """Why the count was lost since this was last asked, or is still being lost."""

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 # SQLite needs room even to delete. This much is set aside in a file, for when others fill the disk.
 RESERVE_BYTES = 4 << 20
 LEFT_FREE_BYTES = 2 << 20
-ROWS_PRUNED_AT_ONCE = {Kind.SEGMENT: 200, Kind.MARK: 200, Kind.PHOTO: 8}
+ROWS_PRUNED_AT_ONCE = {Kind.RESULT: 200, Kind.MARK: 200, Kind.PHOTO: 8}
 ROWS_RESCUED_AT_ONCE = 256
 # They outlive their segments, so that a restored hub shows a roll as uninspected instead of not at all.
 MARKS_KEPT = 10_000
@@ -206,7 +206,7 @@ class OutboxFile:
         return True
 
     def _prune_oldest_settled(self) -> bool:
-        candidates = [self._oldest_settled(Kind.SEGMENT), self._oldest_settled(Kind.PHOTO)]
+        candidates = [self._oldest_settled(Kind.RESULT), self._oldest_settled(Kind.PHOTO)]
         oldest = min(filter(None, candidates), key=lambda each: each[0], default=None)
         return self._prune_marks(MARKS_KEPT) or (oldest is not None and self._delete(oldest[1]) > 0)
 

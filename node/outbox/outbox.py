@@ -21,7 +21,7 @@ from node.outbox.unsynced import Unsynced
 from protocol.errors import InputError
 from protocol.limits import FULL_BATCH_BYTES, MOST_BATCH_ENTRIES, MOST_STREAMS_ASKED
 from protocol.messages import Batch, Committed, Entry, Holdings, Photo
-from protocol.records import Record, Segment
+from protocol.records import Record, RollEnded, RollStarted
 
 # With a segment open for 0.8 s, a power cut costs under two seconds of results.
 SYNC_EVERY_S = 0.5
@@ -66,7 +66,7 @@ class Outbox:
         """Never waits for the disk. The bookmark gets there in the same transaction as the record."""
         self._unsynced.add(record, photos.values(), bookmark, self._clock_s())
         self._written.set()
-        if not isinstance(record, Segment):
+        if isinstance(record, RollStarted | RollEnded):
             self._hurry.set()
 
     def bookmark(self) -> bytes | None:

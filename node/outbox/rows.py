@@ -15,7 +15,8 @@ _CHECKSUM_BYTES = 4
 
 
 class Kind(IntEnum):
-    SEGMENT = 0
+    # A segment or a piece.
+    RESULT = 0
     MARK = 1
     PHOTO = 2
 
@@ -24,7 +25,7 @@ class Row(NamedTuple):
     kind: Kind
     written_s: float
     content: bytes
-    # Sent instead if the content is damaged: a mark's copy, or a segment's stretch as uninspected.
+    # Sent instead if the content is damaged: a mark's copy, or a result's stand-in.
     spare: bytes = b""
 
     @property

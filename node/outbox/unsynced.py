@@ -9,10 +9,10 @@ from typing import NamedTuple
 import msgspec
 
 from node.outbox.rows import Kind, Row
-from node.outbox.splitting import split
+from node.outbox.splitting import TOO_MANY_FLAWS, split
 from protocol.codec import pack
-from protocol.limits import LONGEST_SEGMENT_UM, MOST_PHOTO_BYTES
-from protocol.records import Record, Segment
+from protocol.limits import LONGEST_SEGMENT_UM, MOST_PHOTO_BYTES, MOST_RECORD_BYTES
+from protocol.records import Piece, Record, Segment
 
 NO_ROOM = "the node had no room to keep the result"
 DAMAGED = "the result was damaged on the node's disk"
@@ -64,11 +64,10 @@ class Unsynced:
             while self._photos and self._size_bytes + _size_of(write.rows) > MOST_WAITING_BYTES:
                 self._size_bytes -= self._photos.popleft().size_bytes
                 self.dropped_photos += 1
-            if isinstance(record, Segment):
+            if isinstance(record, Segment | Piece):
                 self.is_losing_results = self._size_bytes > MOST_WAITING_BYTES
                 if self.is_losing_results:
-                    lost = self._joined_to_last_lost(record.stand_in(NO_ROOM))
-                    write = _Write(_rows(lost, written_s), bookmark, lost)
+                    write = self._in_place_of(record, bookmark, written_s)
             self._writes.append(write)
             self._size_bytes += _size_of(write.rows)
 
@@ -92,6 +91,15 @@ class Unsynced:
             self._photos.extendleft(reversed(portion.photos))
             self._size_bytes += _size_of(portion.records) + _size_of(portion.photos)
 
+    def _in_place_of(self, result: Segment | Piece, bookmark: bytes | None, written_s: float) -> _Write:
+        if isinstance(result, Segment):
+            lost = self._joined_to_last_lost(result.stand_in(NO_ROOM))
+            return _Write(_rows(lost, written_s), bookmark, lost)
+        # A number that its lot lacks counts as uninspected, so only the newest bookmark is needed.
+        if self._writes and not self._writes[-1].rows:
+            self._writes.pop()
+        return _Write([], bookmark)
+
     def _joined_to_last_lost(self, lost: Segment) -> Segment:
         last = self._writes[-1].lost if self._writes else None
         abuts = last and (last.camera, last.epoch, last.to_um) == (lost.camera, lost.epoch, lost.from_um)
@@ -104,8 +112,12 @@ class Unsynced:
 def _rows(record: Record, written_s: float) -> list[Row]:
     if isinstance(record, Segment):
         return [
-            Row(Kind.SEGMENT, written_s, pack(part), pack(part.stand_in(DAMAGED))) for part in split(record)
+            Row(Kind.RESULT, written_s, pack(part), pack(part.stand_in(DAMAGED))) for part in split(record)
         ]
+    if isinstance(record, Piece):
+        if len(content := pack(record)) > MOST_RECORD_BYTES:
+            content = pack(record.stand_in(TOO_MANY_FLAWS))
+        return [Row(Kind.RESULT, written_s, content, pack(record.stand_in(DAMAGED)))]
     return [Row(Kind.MARK, written_s, pack(record), pack(record))]
 
 

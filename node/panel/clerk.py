@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from node.conductor import Conductor
 from node.desk import Desk
-from node.line.pieces import next_number
+from node.line.seams import next_number
 from node.marks import RollOrder
 from node.panel.repertoire import Repertoire
 from protocol.commands import COMMAND_LASTS_S, Command, NextRoll
@@ -35,7 +35,9 @@ class _Asked:
 class Clerk:
     """A service, which notes each article that runs. Any thread may ask it for a change."""
 
-    def __init__(self, desk: Desk, conductor: Conductor, repertoire: Repertoire) -> None:
+    def __init__(self, desk: Desk, conductor: Conductor, repertoire: Repertoire, noun: str = "roll") -> None:
+        """`noun` is what this line's people call a roll."""
+        self.noun = noun
         self._desk = desk
         self._conductor = conductor
         self.repertoire = repertoire
@@ -71,7 +73,7 @@ class Clerk:
 
     @property
     def alarm(self) -> str | None:
-        return (refusal := self.refusal) and f"a change of roll at the machine was refused: {refusal}"
+        return (refusal := self.refusal) and f"a change of {self.noun} at the machine was refused: {refusal}"
 
     def start(self, ends: str | None, number: str, article: str = "", **ticket: str) -> None:
         """`ends` is the roll that was seen running. The same article keeps its colourway, order and lot."""
@@ -103,15 +105,17 @@ class Clerk:
 
     def _note_what_runs(self) -> None:
         roll, setup = self._conductor.running
-        if setup and setup.stage:
+        if setup and setup.can_inspect:
             self.repertoire.note(setup.recipe, roll.ticket.colourway if roll else "", setup.dye)
 
     def _next_roll(self, number: str, article: str, given: dict[str, str]) -> NextRoll:
         roll = self.roll
         if not number:
-            raise InputError("Give the roll a number.")
+            raise InputError(f"Give the {self.noun} a number.")
         if roll and roll.number == number:
-            raise InputError(f"Roll {number} is already running. The next needs a number of its own.")
+            raise InputError(
+                f"{self.noun.title()} {number} is already running. The next needs a number of its own."
+            )
         if not (article or self.article):
             raise InputError("The line has no recipe.")
         self._note_what_runs()

@@ -1,1 +1,1 @@
-"""What passes between the lead node and its machine: stop, lamps, markers, heartbeat, and inputs."""
+"""What passes between the lead node and its machine: stop, lamps, markers, gate, heartbeat, and inputs."""

@@ -1,11 +1,11 @@
-"""Follows one roll's flaws from frame to frame, and says when its recipe's stop rules are met."""
+"""Follows one roll's flaws, or one lot's pieces, and says when its recipe's stop rules are met."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from protocol.geometry import UM_PER_M
-from protocol.records import SEAM, RollStarted, Segment, Sighting
+from protocol.records import SEAM, Piece, RollStarted, Segment, Sighting
 from protocol.roll.joining import Defect, same_flaw
 from protocol.roll.points import class_name
 from protocol.roll.repeats import find_repeats
@@ -43,6 +43,27 @@ class StopJudge:
         self._flaws = deque[Defect](maxlen=LAST_FLAWS)
         self._has_new_flaws = False
         self._edges_um: tuple[int, int] | None = None
+        self._bad_in_a_row = 0
+
+    def reasons_for(self, piece: Piece) -> Iterator[str]:
+        """A piece that was not judged neither adds to a run of bad ones nor ends it."""
+        where = f"piece {piece.number} of lot {self.roll.number}"
+        hide, label = piece.judgement.hide, piece.judgement.label
+        names = [
+            *([label.name] if label else []),
+            *(flaw.flaw_class for flaw in (hide.flaws if hide else ())),
+        ]
+        if named := self._classes.intersection(map(class_name, names)):
+            yield f"{min(named)} in {where}"
+        if piece.verdict == "good":
+            self._bad_in_a_row = 0
+        elif piece.verdict == "bad":
+            self._bad_in_a_row += 1
+            if self._rules.any_flaw:
+                yield f"bad {where}"
+            if self._bad_in_a_row == self._rules.repeats:
+                self._bad_in_a_row = 0
+                yield f"{self._rules.repeats} bad pieces in a row, up to {where}"
 
     def reasons_in(self, stretch: Segment) -> Iterator[str]:
         if stretch.left_um is not None and stretch.right_um is not None:

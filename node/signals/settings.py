@@ -73,6 +73,18 @@ class Marker(Point, frozen=True, kw_only=True, omit_defaults=True):
         return self.gate if self.uninspected is None else self.uninspected
 
 
+class PieceGate(Point, frozen=True, kw_only=True, omit_defaults=True):
+    # How far the gate lies from where a piece is seen: in time, or by the encoder.
+    after_ms: Annotated[float, Meta(ge=10, le=600_000)] | None = None
+    downstream_mm: Annotated[float, Meta(gt=0, le=100_000)] | None = None
+    pulse_ms: Annotated[float, Meta(ge=10, le=60_000)] = 100.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.after_ms is None) == (self.downstream_mm is None):
+            raise ValueError("Give exactly one of after_ms and downstream_mm")
+
+
 class SignalSettings(Settings, frozen=True, omit_defaults=True):
     # Decides and logs, and writes nothing to the machine.
     dry_run: bool = False
@@ -85,13 +97,24 @@ class SignalSettings(Settings, frozen=True, omit_defaults=True):
     lamps: Annotated[tuple[Lamp, ...], Meta(max_length=8)] = ()
     markers: Annotated[tuple[Marker, ...], Meta(max_length=8)] = ()
 
+    # For pieces. The first is on only for a good one, and the second for any other.
+    accept: PieceGate | None = None
+    reject: PieceGate | None = None
+
+    piece_sensor: Point | None = None
     next_roll: Point | None = None
     clear_stop: Point | None = None
     running: Point | None = None
 
+    @property
+    def gate(self) -> PieceGate | None:
+        return self.accept or self.reject
+
     def __post_init__(self) -> None:
-        outputs = [each for each in (self.stop, self.heartbeat, *self.lamps, *self.markers) if each]
-        points = [*outputs, *filter(None, (self.next_roll, self.clear_stop, self.running))]
+        if self.accept and self.reject:
+            raise ValueError("Wire the gate as accept or as reject, not as both")
+        outputs = [*filter(None, (self.stop, self.heartbeat, self.gate)), *self.lamps, *self.markers]
+        points = [*outputs, *filter(None, (self.piece_sensor, self.next_roll, self.clear_stop, self.running))]
         if any(output.discrete_input is not None for output in outputs):
             raise ValueError("A discrete_input cannot be written: give each output a coil, register or gpio")
         for place, count in Counter(point.place for point in points).items():

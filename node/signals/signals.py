@@ -12,14 +12,15 @@ from queue import Empty, SimpleQueue
 from threading import Event
 
 from node.signals.buses import open_bus
+from node.signals.gate import Gate
 from node.signals.latch import Latch
 from node.signals.marking import Marking
 from node.signals.rules import StopJudge, flaws_in
 from node.signals.settings import Heartbeat, Lamp, SignalSettings
-from node.signals.wiring import MARKING_TICK_S, TICK_S, Input, Output, Press, Wiring
+from node.signals.wiring import QUICK_TICK_S, TICK_S, Input, Output, Press, Wiring
 from node.threads import Service
 from protocol.recipe import StopRules
-from protocol.records import RollStarted, Segment
+from protocol.records import Piece, RollStarted, Segment
 
 LOOK_EVERY_S = 0.1
 
@@ -35,6 +36,9 @@ class Line:
     held_up_s: Callable[[], float]
     start_next_roll: Callable[[], None]
     note_running: Callable[[bool | None], None]
+    # At a station for pieces.
+    gate: Gate | None = None
+    note_sensor: Callable[[bool | None], None] = lambda _: None
 
 
 class Signals:
@@ -43,7 +47,7 @@ class Signals:
     def __init__(self, settings: SignalSettings, state: Path, line: Line) -> None:
         self._settings = settings
         self._line = line
-        self._verdicts = SimpleQueue[tuple[Segment, RollStarted] | None]()
+        self._verdicts = SimpleQueue[tuple[Segment | Piece, RollStarted] | None]()
         self._stopping = Event()
         self._flaw_at_s = self._inspected_at_s = -math.inf
         self.latch = Latch(state, is_real=bool(settings.stop) and not settings.dry_run, changed=self._wake)
@@ -63,7 +67,8 @@ class Signals:
         stop = self.latch.held
         alarms = [stop.alarm] if stop else []
         alarms += [alarm for wiring in self._wirings for alarm in wiring.alarms]
-        return alarms + [alarm for marking in self._markings.values() if (alarm := marking.alarm)]
+        timed = (*self._markings.values(), self._line.gate)
+        return alarms + [alarm for each in timed if each and (alarm := each.alarm)]
 
     @property
     def is_healthy(self) -> bool:
@@ -79,6 +84,13 @@ class Signals:
         if stretch.sightings and roll and roll.recipe.stops != StopRules():
             self._verdicts.put((stretch, roll))
 
+    def note_piece(self, piece: Piece, lot: RollStarted) -> None:
+        """Never blocks. The gate has heard of it already."""
+        if piece.verdict == "bad":
+            self._flaw_at_s = time.monotonic()
+        if lot.recipe.stops != StopRules():
+            self._verdicts.put((piece, lot))
+
     def run(self) -> None:
         judge: StopJudge | None = None
         while not (self._stopping.is_set() and self._verdicts.empty()):
@@ -87,10 +99,11 @@ class Signals:
             self.latch.save()
             with suppress(Empty):
                 if verdict := self._verdicts.get(timeout=LOOK_EVERY_S):
-                    stretch, roll = verdict
+                    seen, roll = verdict
                     if judge is None or judge.roll.roll_id != roll.roll_id:
                         judge = StopJudge(roll)
-                    for reason in judge.reasons_in(stretch):
+                    reasons = judge.reasons_for(seen) if isinstance(seen, Piece) else judge.reasons_in(seen)
+                    for reason in reasons:
                         self.latch.trip(reason)
             if judge and self._verdicts.empty() and (repeat := judge.repeat()):
                 self.latch.trip(repeat)
@@ -121,6 +134,8 @@ class Signals:
         stop, heartbeat, outputs = self._settings.stop, self._settings.heartbeat, []
         if stop:
             outputs.append(Output("stop", stop, lambda: self.latch.held is not None, parting=None))
+        if gate := self._line.gate:
+            outputs.append(Output("gate", gate.point, gate.is_on, parting=not gate.is_for_good))
         for marker, marking in self._markings.items():
             outputs.append(Output("marker", marker, marking.is_on, marker.gate and marker.takes_uninspected))
         for lamp in self._settings.lamps:
@@ -136,7 +151,10 @@ class Signals:
             ("clear_stop", settings.clear_stop, Press(self._clear_stop)),
             ("running", settings.running, line.note_running),
         )
-        return [Input(name, point, heard) for name, point, heard in offered if point]
+        inputs = [Input(name, point, heard) for name, point, heard in offered if point]
+        if settings.piece_sensor:
+            inputs.append(Input("piece_sensor", settings.piece_sensor, line.note_sensor, QUICK_TICK_S))
+        return inputs
 
     def _wire(self) -> list[Wiring]:
         """The PLC and the GPIO lines get a thread each, so that one which is away cannot delay the other."""
@@ -145,6 +163,8 @@ class Signals:
             own_outputs = [each for each in outputs if (each.point.gpio is not None) == on_gpio]
             own_inputs = [each for each in inputs if (each.point.gpio is not None) == on_gpio]
             if own_outputs or own_inputs:
-                tick_s = MARKING_TICK_S if settings.markers else TICK_S
+                tick_s = (
+                    QUICK_TICK_S if settings.markers or settings.gate or settings.piece_sensor else TICK_S
+                )
                 wirings.append(Wiring(open_bus(settings, on_gpio), own_outputs, own_inputs, tick_s))
         return wirings

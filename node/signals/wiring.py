@@ -14,8 +14,8 @@ from node.signals.settings import Point
 log = logging.getLogger(__name__)
 
 TICK_S = 0.02
-# 5 mm of cloth at 60 m/min.
-MARKING_TICK_S = 0.005
+# For markers, gates and sensors: 5 mm at 60 m/min.
+QUICK_TICK_S = 0.005
 READ_EVERY_S = 0.05
 # A PLC that restarts forgets its coils.
 REWRITE_EVERY_S = 0.5
@@ -42,6 +42,7 @@ class Output(_Signal):
 class Input(_Signal):
     # Told each reading, and None when there is none.
     heard: Callable[[bool | None], None]
+    every_s: float = READ_EVERY_S
 
 
 class Wiring:
@@ -97,7 +98,7 @@ class Wiring:
                 again_in_s = REWRITE_EVERY_S
             else:
                 signal.heard(self._bus.read(signal.point) != signal.point.inverted)
-                again_in_s = READ_EVERY_S
+                again_in_s = signal.every_s
         except OSError as error:
             if signal.fault != str(error):
                 log.error("The %s signal is not working: %s", signal.name, error)

@@ -10,6 +10,8 @@ from engines.bundle import sha256
 from node.line.odometer import Odometer
 from node.line.position import OwnMotion, Position
 from node.mount import Mount
+from node.pieces.settings import PieceSettings
+from node.pieces.simulated import SimulatedBelt, SimulatedPieces
 from node.settings import CameraSettings, Files
 from node.sources.cameras.drivers import live_camera
 from node.sources.cameras.settings import LiveCamera
@@ -60,6 +62,8 @@ def open_cameras(
         return open_files(first.source.path)
     if isinstance(first.source, Simulation):
         return SimulatedSource(first.source, first.mm_per_px)
+    if isinstance(first.source, SimulatedPieces):
+        return SimulatedBelt(first.source)
     mounts = mounts or [mounted(camera) for camera in cameras]
     live = [
         live_camera(camera.source, mount.calibration.shape if mount.calibration else None)
@@ -76,14 +80,14 @@ def keeps_count(camera: CameraSettings) -> bool:
     )
 
 
-def source_id(camera: CameraSettings) -> str:
+def source_id(camera: CameraSettings, pieces: PieceSettings | None = None) -> str:
     """The same for as long as a position means the same cloth."""
     if isinstance(camera.source, LiveCamera):
         # It keeps no count, and a new exposure or password is no reason to end a roll.
-        return "live"
+        return "live pieces" if pieces else "live"
     files = files_of(camera.source.path) if isinstance(camera.source, Files) else []
     listing = [(file.name, (status := file.stat()).st_size, status.st_mtime_ns) for file in files]
-    return sha256(repr((msgspec.to_builtins(camera, enc_hook=str), listing)).encode())
+    return sha256(repr((msgspec.to_builtins((camera, pieces), enc_hook=str), listing)).encode())
 
 
 class Resumed:

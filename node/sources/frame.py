@@ -1,4 +1,7 @@
-"""What every source gives the pipeline: rolls of frames, each saying how it follows the last."""
+"""What every source gives the pipeline: rolls of frames, each saying how it follows the last.
+
+A source of pieces gives one frame for each piece.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -32,6 +35,9 @@ class Frame:
     shape: tuple[int, ...] | None = None
     # When a live camera took it, on `time.monotonic()`.
     at_s: float | None = None
+    # For a piece that was cut out of a larger picture: the column and row there of its top left corner.
+    # One that was put together from several frames has no row.
+    corner_px: tuple[int, int | None] = (0, 0)
 
 
 @dataclass(frozen=True)
@@ -57,7 +63,7 @@ class Jump:
 
 @dataclass(frozen=True)
 class CountLost:
-    """An unknown length has gone by, or is going by."""
+    """An unknown length, or number of pieces, has gone by or is going by."""
 
     reason: str
 

@@ -6,9 +6,11 @@ from pathlib import Path
 
 from engines.bundle import Engine
 from engines.data.web import GeneratedWeb
+from engines.pieces import material_of
 from engines.runtimes.device import Device
 from engines.vision.cascade import FirstStage
 from node.calibration.store import load_calibration
+from node.pieces.settings import Arrive
 from node.settings import CameraSettings
 from node.sources.camera import calibrated, open_camera
 from node.sources.cameras.drivers import live_camera
@@ -59,6 +61,31 @@ def examine_line(
                     trial = Recipe("soak", 1, engine.id, sensitivity)
                     detail = _noted(report, engine, soak_line(report, loop, engine, trial, camera.mm_per_px))
                     _check_speed(report, camera, detail)
+
+
+def examine_station(
+    report: Report,
+    camera: CameraSettings,
+    arrive: Arrive,
+    engines: Mapping[str, Engine],
+    recipe: Recipe | None,
+) -> None:
+    """No piece need be in view, so its pictures are not judged. `rollsight inspect` does that."""
+    if recipe is not None:
+        engines = _check_recipe(report, recipe, engines)
+    if engines and all(material_of(engine.manifest) == "cloth" for engine in engines.values()):
+        report.add(
+            "engines", "fault", "A station for pieces needs an engine with a segmenter or a classifier."
+        )
+    with report.checking("camera"):
+        if not isinstance(camera.source, LiveCamera):
+            shape = open_camera(camera).shape
+        elif arrive in ("sensor", "view"):
+            shape = take_live_sample(live_camera(camera.source)).images[0].shape
+        else:
+            report.add("camera", "warning", "not tried, since it may give no frame until a piece comes")
+            return
+        report.add("camera", "ok", f"{shape[1]} x {shape[0]} px, {shape[1] * camera.mm_per_px:g} mm across")
 
 
 def examine_usual_web(report: Report, device: Device, soak_s: float) -> None:

@@ -14,7 +14,7 @@ from node.recipes import last_wanted
 from node.settings import MachineSettings, NodeSettings, WorkerSettings
 from protocol.config import load_config
 from rollsight.doctor import install
-from rollsight.doctor.line import examine_line, examine_usual_web
+from rollsight.doctor.line import examine_line, examine_station, examine_usual_web
 from rollsight.doctor.links import check_links
 from rollsight.doctor.report import Report
 from rollsight.doctor.soak import soak_second_stage, watching_heat
@@ -52,7 +52,10 @@ def examine_service(
             if isinstance(settings, NodeSettings):
                 recipe = None if engine_path else last_wanted(settings.state)
                 for camera in settings.cameras:
-                    examine_line(report, camera, engines, recipe, soak_s, settings.state)
+                    if settings.pieces:
+                        examine_station(report, camera, settings.pieces.arrive, engines, recipe)
+                    else:
+                        examine_line(report, camera, engines, recipe, soak_s, settings.state)
             else:
                 _soak_worker(report, engines, soak_s)
 

@@ -13,9 +13,10 @@ import pytest
 from engines.cores import usable_cores
 from engines.vision.cascade import Crop, Outcome, Region
 from node.conductor import OVERLOADED, Conductor
+from node.conveyor import SCREENING_HUNG
 from node.marks import Marks
 from node.mount import Mount
-from node.pipeline import SCREENING_HUNG, Pipeline
+from node.pipeline import Pipeline
 from node.recorder import BETWEEN_ROLLS, Recorder
 from node.screening import Screening, Setup
 from node.sources.frame import Frame, Missed, Roll
@@ -181,7 +182,7 @@ def test_a_stop_does_not_end_the_roll_as_if_it_were_whole():
 
 
 def test_a_stop_does_not_wait_for_answers_that_never_come(monkeypatch):
-    monkeypatch.setattr("node.pipeline.DRAIN_S", 0.2)
+    monkeypatch.setattr("node.conveyor.DRAIN_S", 0.2)
     stopping = Event()
 
     def frames():

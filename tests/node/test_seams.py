@@ -10,7 +10,7 @@ from engines.data.web import GeneratedWeb
 from engines.vision.images import read_image
 from engines.vision.seams import seam_boxes
 from node.continuity import STRANGE_FRAMES, WRONG_ARTICLE
-from node.line.pieces import SeamCutter, next_number
+from node.line.seams import SeamCutter, next_number
 from node.line.verdict import Verdict
 from node.sources.frame import Frame, Roll
 from protocol.geometry import PixelBox, WebBox

@@ -62,3 +62,28 @@ FILES = '[camera]\nmm_per_px = 1\nsource = { kind = "files", path = "a" }\n'
 def test_a_line_that_cannot_work_is_refused(tmp_path, tables, cause):
     with pytest.raises(InputError, match=cause):
         line_settings(tmp_path, tables)
+
+
+def test_the_manuals_station_loads(tmp_path):
+    [example] = re.findall(r"```toml\n(.*?)```", MANUAL.with_name("pieces.md").read_text(), re.DOTALL)
+    assert line_settings(tmp_path, example).signals.gate.after_ms == 1_500
+
+
+VIEW = '[pieces]\narrive = "view"\n'
+
+
+@pytest.mark.parametrize(
+    ("tables", "cause"),
+    [
+        pytest.param("[signals]\naccept = { gpio = 1, after_ms = 500 }", "need a .pieces. table", id="cloth"),
+        pytest.param(VIEW + "[signals]\naccept = { gpio = 1 }", "exactly one of after_ms", id="nowhere"),
+        pytest.param(
+            VIEW + "[signals]\nreject = { gpio = 1, downstream_mm = 9 }", "encoder", id="no-encoder"
+        ),
+        pytest.param('[pieces]\narrive = "sensor"', "go together", id="no-sensor"),
+        pytest.param(USB + 'name = "second"\n' + VIEW, "one camera", id="two-cameras"),
+    ],
+)
+def test_a_station_that_cannot_work_is_refused(tmp_path, tables, cause):
+    with pytest.raises(InputError, match=cause):
+        line_settings(tmp_path, USB + tables)
