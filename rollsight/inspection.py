@@ -1,4 +1,4 @@
-"""Wires `rollsight inspect`: files or a camera in, and a summary, JSON or a report out."""
+"""Wires `rollsight inspect` for cloth: files or a camera in, and a summary, JSON or a report out."""
 
 import json
 import sys
@@ -22,7 +22,8 @@ from rollsight.subjects import Subject
 
 def run_inspection(
     subject: Subject,
-    engine_path: Path | None,
+    engine: Engine | None,
+    article: str,
     sensitivity: Sensitivity,
     profile: Profile,
     out: Path | None,
@@ -32,22 +33,20 @@ def run_inspection(
 ) -> None:
     source, mm_per_px = subject.source, subject.mm_per_px
     if out is not None:
-        _check_can_write(out)
-    if engine_path is None:
+        check_can_write(out)
+    if engine is None:
         engine = learn_from_source(
             subject.sample(), source.shape, mm_per_px, second_look=sensitivity.second_look_percent > 0
         )
-    else:
-        engine = Engine.load(engine_path)
     engine = prove(engine.on(device))
     if device is not CPU:
         # A GPU's plans take longer to build than a region may wait for its answer.
         SecondStage(engine).load()
-    recipe = Recipe(engine_path.stem if engine_path else "self-taught", 1, engine.id, sensitivity, profile)
+    recipe = Recipe(article, 1, engine.id, sensitivity, profile)
     with tempfile.TemporaryDirectory(prefix="rollsight-photos-") as folder:
         photos = Path(folder)
-        roll = inspect_roll(source, engine, recipe, mm_per_px, photos if out else None, _show_progress)
-        _show_progress(None)
+        roll = inspect_roll(source, engine, recipe, mm_per_px, photos if out else None, _show_length)
+        show_progress("")
         subject.check_was_seen()
         summary = summarise(roll.started, roll.ended, roll.segments)
         if out is not None:
@@ -67,7 +66,7 @@ def run_inspection(
         print(*_in_words(roll, summary, engine.device), sep="\n")
 
 
-def _check_can_write(out: Path) -> None:
+def check_can_write(out: Path) -> None:
     """Better to hear of it now than after a long roll."""
     try:
         out.mkdir(parents=True, exist_ok=True)
@@ -76,17 +75,14 @@ def _check_can_write(out: Path) -> None:
         raise InputError(f"Cannot write the report to {out}: {error.strerror}.") from error
 
 
-def _show_progress(metres: float | None) -> None:
-    """On a terminal, one line that overwrites itself. None clears it."""
+def show_progress(progress: str) -> None:
+    """On a terminal, one line that overwrites itself."""
     if sys.stderr.isatty():
-        print(
-            "\r\x1b[K",
-            "" if metres is None else f"{metres:.1f} m",
-            sep="",
-            end="",
-            file=sys.stderr,
-            flush=True,
-        )
+        print(f"\r\x1b[K{progress}", end="", file=sys.stderr, flush=True)
+
+
+def _show_length(metres: float) -> None:
+    show_progress(f"{metres:.1f} m")
 
 
 def _in_words(roll: InspectedRoll, summary: RollSummary, device: Device) -> list[str]:

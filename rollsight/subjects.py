@@ -98,11 +98,14 @@ def open_subject(
         if m_per_min or metres or runs_down:
             raise InputError("--m-per-min, --metres and --runs-down are for a live camera.")
         return _Files(Path(text), mm_per_px)
+    mount = Mount("camera", _given(mm_per_px), rows_reversed=runs_down)
+    return _Camera(camera, mount, position_for(camera, m_per_min), (metres or math.inf) * UM_PER_M)
+
+
+def position_for(camera: LiveCamera, m_per_min: float | None) -> Position:
     # A watched folder's images lie end to end, as any folder's do.
     unless_set = EndToEnd() if isinstance(camera, Watched) else OwnMotion()
-    position = SetSpeed(m_per_min=m_per_min) if m_per_min else unless_set
-    mount = Mount("camera", _given(mm_per_px), rows_reversed=runs_down)
-    return _Camera(camera, mount, position, (metres or math.inf) * UM_PER_M)
+    return SetSpeed(m_per_min=m_per_min) if m_per_min else unless_set
 
 
 def _given(mm_per_px: float | None) -> float:

@@ -2,7 +2,7 @@
 
 import json
 from base64 import b64encode
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from hub.reports.defect_list import write_defect_list
@@ -24,14 +24,20 @@ def write_report(folder: Path, summary: RollSummary, title: str, read_photo: Rea
         "roll.json": report_json(summary),
         "defects.csv": write_defect_list(summary),
     }
+    write_files(folder, files)
+    return folder / PAGE_NAME
+
+
+def write_files(folder: Path, files: Mapping[str, str | bytes]) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for name, content in files.items():
             # A title may come from a file's name, which need not be valid text.
-            (folder / name).write_bytes(content.encode(errors="replace"))
+            (folder / name).write_bytes(
+                content.encode(errors="replace") if isinstance(content, str) else content
+            )
     except OSError as error:
         raise InputError(f"Cannot write the report to {folder}: {error.strerror}.") from error
-    return folder / PAGE_NAME
 
 
 def report_html(summary: RollSummary, title: str, read_photo: ReadPhoto, sign_off: object = None) -> str:
