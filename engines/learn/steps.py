@@ -16,6 +16,7 @@ from engines.models.detector.infer import with_starter_detector
 from engines.models.screener.adapt import OnStep
 from engines.models.screener.examples import Swatch
 from engines.models.screener.infer import SCREENER_NAME
+from engines.pieces.close_ups import close_ups
 from engines.references import SIDE_PX, with_references
 from engines.vision.cascade import USUAL_MM_PER_PX, FirstStage
 from engines.vision.regions import Region, cut_region, flaw_peaks
@@ -79,7 +80,7 @@ def learn(
     """
     engine = into if into and into.manifest.detector else with_starter_detector(into or Engine.empty())
     with ThreadPoolExecutor(usable_cores()) as pool:
-        lesson = Lesson(frames, engine, pool)
+        lesson = Lesson(close_ups(frames), engine, pool)
         progress("Measuring the cloth, the light and the camera")
         graph, line_outputs = screener or screener_of(into), () if baseline else LINE_OUTPUTS
         lesson.take_in(graph, line_outputs, mm_per_px, note_camera=not inspecting_same_frames)

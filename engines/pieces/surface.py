@@ -21,7 +21,7 @@ BROAD_PX = 80
 # As log ratios: how far from the rest of the hide a broad patch is in brightness, or in hue.
 _BROAD_SHADE, _BROAD_HUE = 0.25, 0.12
 _SWATCH_PX = 192
-_SWATCHES_TRIED = 7
+_SWATCHES_TRIED = 15
 
 
 def within(box: PixelBox) -> tuple[slice, slice]:
@@ -96,12 +96,13 @@ class Surface:
 
     @cached_property
     def _grain(self) -> Floats:
-        """The calmest of a few swatches, as shares of its own colour."""
+        """As shares of its own colour. It is the calmest of many swatches, so that no flaw is copied."""
         room_px = self._overview.depth_px(np.pad(self.sound_cells, 1))[1:-1, 1:-1]
-        half_px = max(1, min(_SWATCH_PX // 2, int(0.6 * room_px.max())))
-        middles = np.argwhere(room_px >= half_px / 0.61 - 1) * self._overview.step_px
+        half_px = max(1, min(_SWATCH_PX // 2, int(room_px.max() / 4)))
+        middles = np.argwhere(room_px >= min(2 * half_px, room_px.max())) * self._overview.step_px
         swatches = []
         for y, x in middles[np.linspace(0, len(middles) - 1, _SWATCHES_TRIED).astype(int)]:
-            swatch = self._image[y - half_px : y + half_px, x - half_px : x + half_px].astype(np.float32)
+            rows, columns = (slice(max(0, middle - half_px), middle + half_px) for middle in (y, x))
+            swatch = self._image[rows, columns].astype(np.float32)
             swatches.append(swatch / np.maximum(cv2.blur(swatch, (49, 49)), 1))
         return min(swatches, key=lambda swatch: float(np.ptp(cv2.blur(swatch, (5, 5)))))
