@@ -52,14 +52,18 @@ def image_figures(judged: Sequence[Judged]) -> ImageFigures:
     if not (len(flawed) and len(good)):
         return ImageFigures(verdicts)
     thresholds = np.unique(np.quantile(good, 1 - np.array(SWEEP_FALSE_SHARES), method="inverted_cdf"))[::-1]
-    steps = np.unique(np.concatenate([flawed, good]))[::-1]
     return ImageFigures(
         verdicts,
         auroc(flawed, good),
         _recall_first(flawed, good),
         tuple(SweepRow(float(at), _verdicts(flawed > at, good > at)) for at in thresholds if np.isfinite(at)),
-        ((0.0, 0.0), *((float((good >= at).mean()), float((flawed >= at).mean())) for at in steps)),
+        roc_curve(flawed, good),
     )
+
+
+def roc_curve(flawed: Array, good: Array) -> tuple[tuple[float, float], ...]:
+    steps = np.unique(np.concatenate([flawed, good]))[::-1]
+    return (0.0, 0.0), *((float((good >= at).mean()), float((flawed >= at).mean())) for at in steps)
 
 
 def _verdicts(flawed_flagged: Array, good_flagged: Array) -> Verdicts:

@@ -9,7 +9,7 @@ from scipy import stats
 from engines.arrays import Array
 from protocol.shares import Share, share
 
-__all__ = ["Estimate", "Share", "auroc", "rate", "resampled", "share"]
+__all__ = ["Estimate", "Share", "area_under_roc", "auroc", "rate", "resampled", "share"]
 
 TAILS = (0.025, 0.975)
 RESAMPLES = 400
@@ -37,16 +37,15 @@ def resampled(figure: Callable[..., float], *sizes: int) -> Estimate:
     return Estimate(figure(*map(np.arange, sizes)), float(low), float(high))
 
 
+def area_under_roc(flawed: Array, good: Array) -> float:
+    """The chance that a flawed image outscores a good one, ties counting half."""
+    ranked = np.sort(good)
+    below = ranked.searchsorted(flawed, "left") + ranked.searchsorted(flawed, "right")
+    return float(below.mean() / (2 * len(ranked)))
+
+
 def auroc(flawed: Array, good: Array) -> Estimate | None:
-    """The chance that a flawed image outscores a good one, ties counting half. None without both kinds."""
+    """None without both kinds."""
     if not (len(flawed) and len(good)):
         return None
-
-    def area(some_flawed: Array, some_good: Array) -> float:
-        ranked = np.sort(good[some_good])
-        below = ranked.searchsorted(flawed[some_flawed], "left") + ranked.searchsorted(
-            flawed[some_flawed], "right"
-        )
-        return float(below.mean() / (2 * len(ranked)))
-
-    return resampled(area, len(flawed), len(good))
+    return resampled(lambda some, others: area_under_roc(flawed[some], good[others]), len(flawed), len(good))

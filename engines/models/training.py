@@ -38,6 +38,11 @@ class Budget:
         """The same, ending early enough for the work that follows training."""
         return replace(self, minutes=self.minutes - seconds / 60)
 
+    def share(self, share: float) -> "Budget":
+        """This share of the time that is left, from now. Steps are for each run, and are not shared."""
+        now_s = time.monotonic()
+        return replace(self, minutes=share * (self.minutes - (now_s - self.started_s) / 60), started_s=now_s)
+
     def progress(self) -> Iterator[float]:
         """Before each step, the share of the training that is done. There is always one step."""
         if self.steps is not None:

@@ -29,6 +29,12 @@ SecondLookPercent = Annotated[
 SmallestFlawMm = Annotated[
     float, typer.Option(min=0, max=1_000, callback=a_number, help="Smaller flaws do not count.")
 ]
+GroupBefore = Annotated[
+    str | None,
+    typer.Option(
+        metavar="TEXT", help="Files whose names agree up to this text show one piece, and stay together."
+    ),
+]
 DeviceOption = Annotated[
     DeviceKind, typer.Option(help="Where the models run. It never falls back to the CPU.")
 ]

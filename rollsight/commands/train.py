@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rollsight.commands import train_segmenter
+from rollsight.commands import train_classifier, train_segmenter
 from rollsight.commands.learn import MOST_PIXELS, starting_engine
 from rollsight.commands.options import MM_PER_PX
 from rollsight.commands.training import Into, Minutes, Out, Seed, Steps, finish, start_budget
@@ -23,6 +23,7 @@ LEARNING_S = 30.0
 app = typer.Typer(help="Trains one stage of an engine.", rich_markup_mode=None)
 app.command()(train_segmenter.segmenter)
 app.command()(train_segmenter.pairs)
+app.command()(train_classifier.classifier)
 
 Good = Annotated[list[Path], typer.Argument(help="Folders, images or video of flawless material.")]
 

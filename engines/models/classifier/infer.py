@@ -14,9 +14,6 @@ from engines.vision.health import UnfitFrameError, check_not_blank
 from engines.vision.survey import grey_of
 from protocol.errors import InputError
 
-# Many flaws that are each unlikely can add up, so being the likeliest class is not enough to be good.
-HIGHEST_GOOD_SCORE = 0.5
-
 
 @dataclass(frozen=True)
 class Classified:
@@ -76,7 +73,7 @@ def _answer(model: Model, spec: ClassifierSpec, picture: Image) -> Classified:
     probabilities = dict(zip(spec.classes, (odds / odds.sum()).tolist(), strict=True))
     flaws = {name: chance for name, chance in probabilities.items() if name != spec.good_class}
     flaw, score = max(flaws, key=flaws.__getitem__), min(1.0, sum(flaws.values()))
-    label = spec.good_class if spec.good_class is not None and score < HIGHEST_GOOD_SCORE else flaw
+    label = spec.good_class if spec.good_class is not None and score < spec.cut_off else flaw
     return Classified(label, probabilities, score, _peak_at_1(maps[spec.classes.index(flaw)].clip(0)))
 
 

@@ -5,8 +5,9 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 GRAPH_NAME = "classifier.onnx"
+LONGEST_SIDE_PX = 4_096
 
-_Side = Annotated[int, Meta(ge=32, le=4_096)]
+_Side = Annotated[int, Meta(ge=32, le=LONGEST_SIDE_PX)]
 _Aspect = Annotated[float, Meta(ge=1e-4, le=1e4)]
 _Level = Annotated[float, Meta(ge=0, le=255)]
 
@@ -27,6 +28,8 @@ class ClassifierSpec(Struct, frozen=True):
     # A picture beyond these is too unlike the training pictures to be called good. See `prepare.exposure`.
     brightness: tuple[_Level, _Level] = (0.0, 255.0)
     least_contrast: _Level = 0.0
+    # Good is a score under this. Unlikely flaws add up, so being the likeliest class is not enough.
+    cut_off: Annotated[float, Meta(ge=0, le=0.5)] = 0.5
 
     def __post_init__(self) -> None:
         if self.good_class is not None and self.good_class not in self.classes:
