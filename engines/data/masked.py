@@ -119,6 +119,8 @@ def _with_names(names_file: Path, images: list[MaskedImage]) -> MaskedSet:
     names = checked_class_names(lines, str(names_file))
     names_index_0 = names[0].lower().strip("_") in SOUND_NAMES
     classes = names[1:] if names_index_0 else names
+    if not classes:
+        raise InputError(f"{names_file} names no flaw.")
     if len(classes) == 1:
         return MaskedSet(classes, tuple(replace(each, mask=_marked(each.mask)) for each in images))
     highest = max(images, key=lambda each: each.mask.max())

@@ -1,21 +1,36 @@
-"""A report's curves as PNG files."""
+"""A report's plots, each with a name for its file."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 
+import numpy as np
 from matplotlib.figure import Figure
 
+from engines.evaluate.masks import MaskReport
 from engines.evaluate.report import Report
 from engines.evaluate.statistics import Share
 from engines.models.detector.quality import RECALL_STEPS
 
 
-def write_plots(report: Report, folder: Path) -> None:
-    for name, figure in _figures(report):
-        figure.savefig(folder / f"{name}.png", dpi=120)
+def mask_plots(report: MaskReport) -> Iterator[tuple[str, Figure]]:
+    for name, figures in (("confusion", report.normal_light), ("confusion-low-light", report.low_light)):
+        yield name, confusion_figure(("sound", *report.classes), figures.confusion)
 
 
-def _figures(report: Report) -> Iterator[tuple[str, Figure]]:
+def confusion_figure(classes: Sequence[str], counts: Sequence[Sequence[int]]) -> Figure:
+    """Each true class's row is shown in shares of its total."""
+    table = np.array(counts)
+    shares = table / table.sum(axis=1, keepdims=True).clip(1)
+    figure = Figure((2.5 + 0.6 * len(classes),) * 2, layout="constrained")
+    axes = figure.add_subplot(xlabel="Given", ylabel="True")
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1.5)
+    axes.set_xticks(range(len(classes)), classes, rotation=45, ha="right", parse_math=False)
+    axes.set_yticks(range(len(classes)), classes, parse_math=False)
+    for row, column in np.argwhere(table):
+        axes.text(column, row, f"{shares[row, column]:.0%}", ha="center", va="center")
+    return figure
+
+
+def flaw_plots(report: Report) -> Iterator[tuple[str, Figure]]:
     if auroc := report.images.auroc:
         curve = {f"AUROC {auroc.value:.3f}": report.images.roc}
         yield "roc", _curves(curve, "Good images flagged", "Flawed images flagged")

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from engines.evaluate.forwarding import ForwardingFigures
 from engines.evaluate.images import ImageFigures, Verdicts
+from engines.evaluate.masks import MaskFigures, MaskReport
 from engines.evaluate.report import Report
 from engines.evaluate.roll import RollFigures
 from engines.evaluate.statistics import Estimate, Share
@@ -23,19 +24,43 @@ def describe(report: Report) -> str:
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
 
-def _share(share: Share) -> str:
+def describe_masks(report: MaskReport) -> str:
+    def section(light: str, figures: MaskFigures) -> str:
+        rows = [
+            (
+                name,
+                estimate_text(each.iou),
+                *(_number(share) for share in (each.dice, each.precision, each.recall)),
+            )
+            for name, each in figures.classes.items()
+        ]
+        lines = [f"{light}: mean IoU {estimate_text(figures.mean_iou)}"]
+        if figures.uninspected:
+            lines.append(f"{figures.uninspected} images could not be judged. Their flaws count as missed.")
+        return "\n".join([*lines, *table([("Class", "IoU", "Dice", "Precision", "Recall"), *rows])])
+
+    heading = f"Engine {report.engine_id[:12]} on {report.images} images. Brackets are 95% intervals."
+    sections = section("Normal light", report.normal_light), section("Simulated low light", report.low_light)
+    return "\n\n".join(["\n".join([heading, *report.notes]), *sections])
+
+
+def _number(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}"
+
+
+def share_text(share: Share) -> str:
     if share.value is None:
         return "-"
     return f"{share.count} of {share.total}, {share.value:.0%} [{share.low:.0%}, {share.high:.0%}]"
 
 
-def _estimate(estimate: Estimate | None, decimals: int = 3) -> str:
+def estimate_text(estimate: Estimate | None, decimals: int = 3) -> str:
     if estimate is None:
         return "-"
     return f"{estimate.value:.{decimals}f} [{estimate.low:.{decimals}f}, {estimate.high:.{decimals}f}]"
 
 
-def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
     """Columns that have no figure at all are left out."""
     columns = [column for column in zip(*rows, strict=True) if set(column[1:]) - {"-"}]
     padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
@@ -50,7 +75,7 @@ def _uninspected(reasons: dict[str, str]) -> Iterator[str]:
 
 def _images(figures: ImageFigures) -> Iterator[str]:
     def row(threshold: str, verdicts: Verdicts) -> tuple[str, str, str]:
-        return threshold, _share(verdicts.flawed_flagged), _share(verdicts.good_flagged)
+        return threshold, share_text(verdicts.flawed_flagged), share_text(verdicts.good_flagged)
 
     rows = [
         ("Threshold", "Flawed images flagged", "Good images flagged"),
@@ -61,9 +86,9 @@ def _images(figures: ImageFigures) -> Iterator[str]:
     rows += [
         row(f"over {swept.threshold:.3f}, read off these images", swept.verdicts) for swept in figures.sweep
     ]
-    yield from _table(rows)
+    yield from table(rows)
     if figures.auroc:
-        yield f"AUROC {_estimate(figures.auroc)}"
+        yield f"AUROC {estimate_text(figures.auroc)}"
 
 
 def _classes(report: Report) -> Iterator[str]:
@@ -71,29 +96,30 @@ def _classes(report: Report) -> Iterator[str]:
     rows = [
         (
             name,
-            *map(_share, (figures.images_flagged, figures.flaws_found, figures.named_right)),
-            _estimate(figures.auroc),
+            *map(share_text, (figures.images_flagged, figures.flaws_found, figures.named_right)),
+            estimate_text(figures.auroc),
             ap50.get(name, "-"),
         )
         for name, figures in report.classes.items()
     ]
-    yield from _table([("Class", "Images flagged", "Flaws found", "Named right", "AUROC", "AP50"), *rows])
-    if report.boxes:
-        yield f"Detector alone: mAP50 {_estimate(report.boxes.map50)}, mAP50-95 {report.boxes.map50_95:.3f}"
+    yield from table([("Class", "Images flagged", "Flaws found", "Named right", "AUROC", "AP50"), *rows])
+    if boxes := report.boxes:
+        yield f"Detector alone: mAP50 {estimate_text(boxes.map50)}, mAP50-95 {boxes.map50_95:.3f}"
 
 
 def _roll(roll: RollFigures) -> Iterator[str]:
     yield f"As one roll, {roll.area_m2:.2f} m² at {roll.mm_per_px:g} mm a pixel"
     if roll.flaws_found.total:
-        yield f"  Flaws found: {_share(roll.flaws_found)}"
-    yield f"  False alarms: {roll.false_alarms}, or {_estimate(roll.false_alarms_per_100_m2, 0)} per 100 m²"
+        yield f"  Flaws found: {share_text(roll.flaws_found)}"
+    rate = estimate_text(roll.false_alarms_per_100_m2, 0)
+    yield f"  False alarms: {roll.false_alarms}, or {rate} per 100 m²"
     yield f"  Points: {roll.reported_points} for {roll.labelled_points} labelled ({roll.error_in_points:+})"
 
 
 def _forwarding(figures: ForwardingFigures) -> Iterator[str]:
     good = "" if figures.good_cloth is None else f" ({figures.good_cloth:.2%} in good images)"
     yield f"Forwarded to stage 2: {figures.cloth:.2%} of the cloth{good}"
-    yield f"  Images with any part forwarded: {_share(figures.images)}"
+    yield f"  Images with any part forwarded: {share_text(figures.images)}"
     yield f"  Stage 1: {figures.stage_1_ms_per_mpx:.0f} ms a megapixel"
     yield f"  Stage 2: {figures.stage_2_ms_per_mpx:.0f} ms a megapixel"
     yield f"  Predicted speed-up over stage 2 on every pixel: {figures.predicted_speed_up:.1f} times"

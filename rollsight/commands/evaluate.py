@@ -1,19 +1,24 @@
 """`rollsight evaluate`: an engine's accuracy on labelled images."""
 
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
+import msgspec
 import typer
 
 from protocol.errors import InputError
 from protocol.recipe import Sensitivity
 from rollsight.commands.options import DEFAULT, MM_PER_PX, FalseAlarms, SecondLookPercent, SmallestFlawMm
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 
 def evaluate(
     engine: Annotated[Path, typer.Argument(metavar="ENGINE", help="The engine file.")],
     data: Annotated[
-        list[Path], typer.Argument(help="A YOLO or COCO set, or folders of good and flawed images.")
+        list[Path], typer.Argument(help="Labelled images, in a form that the engine's stage trains on.")
     ],
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write plots and report.json here.")] = None,
@@ -26,23 +31,34 @@ def evaluate(
 
     Example: rollsight evaluate poplin.engine poplin-test/ --out plots/
     """
-    import msgspec
-
-    from engines import evaluate as evaluation
     from engines.bundle import Engine
     from engines.data.labelled import read_labelled
-    from engines.evaluate.text import describe
+    from engines.data.masked import read_masked
+    from engines.evaluate import evaluate as evaluate_flaws
+    from engines.evaluate import plots, text
+    from engines.evaluate.masks import evaluate_masks
 
-    sensitivity = Sensitivity(false_alarms, smallest_flaw_mm, second_look)
-    report = evaluation.evaluate(Engine.load(engine), read_labelled(data), sensitivity, mm_per_px)
-    report_json = msgspec.json.encode(report)
-    print(report_json.decode() if as_json else describe(report))
-    if out:
-        from engines.evaluate.plots import write_plots
+    def show(report: object, described: str, figures: Iterable[tuple[str, "Figure"]]) -> None:
+        report_json = msgspec.json.encode(report)
+        print(report_json.decode() if as_json else described)
+        if out:
+            _write(out, report_json, figures)
 
-        try:
-            out.mkdir(parents=True, exist_ok=True)
-            (out / "report.json").write_bytes(report_json)
-            write_plots(report, out)
-        except OSError as error:
-            raise InputError(f"Cannot write to the folder {out}: {error.strerror}.") from error
+    loaded = Engine.load(engine)
+    if loaded.manifest.segmenter:
+        masks = evaluate_masks(loaded, read_masked(data), mm_per_px)
+        show(masks, text.describe_masks(masks), plots.mask_plots(masks))
+    else:
+        sensitivity = Sensitivity(false_alarms, smallest_flaw_mm, second_look)
+        flaws = evaluate_flaws(loaded, read_labelled(data), sensitivity, mm_per_px)
+        show(flaws, text.describe(flaws), plots.flaw_plots(flaws))
+
+
+def _write(folder: Path, report_json: bytes, figures: Iterable[tuple[str, "Figure"]]) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "report.json").write_bytes(report_json)
+        for name, figure in figures:
+            figure.savefig(folder / f"{name}.png", dpi=120)
+    except OSError as error:
+        raise InputError(f"Cannot write to the folder {folder}: {error.strerror}.") from error
