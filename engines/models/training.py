@@ -33,6 +33,8 @@ class Budget:
     minutes: float = math.inf
     steps: int | None = None
     started_s: float = field(default_factory=time.monotonic)
+    # Told the share that is done, and the loss, after each step of `fit`.
+    on_step: Callable[[float, float], None] | None = None
 
     def keeping_back(self, seconds: float) -> "Budget":
         """The same, ending early enough for the work that follows training."""
@@ -128,6 +130,8 @@ def fit(
         optimiser.step()
 
         recent_losses.append(loss.item())
+        if budget.on_step:
+            budget.on_step(progress, recent_losses[-1])
         if time.monotonic() - reported_s >= REPORT_EVERY_S:
             mean_loss = sum(recent_losses) / len(recent_losses)
             log.info("Training: %.0f%% done, step %d, loss %.4g", 100 * progress, steps, mean_loss)
