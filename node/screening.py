@@ -5,10 +5,9 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 
-from engines.pieces.judge import PieceJudge
-
 from engines.arrays import Image
 from engines.bundle import Engine
+from engines.pieces.judge import PieceJudge
 from engines.vision.camera_pattern import PATTERN_NAME
 from engines.vision.cascade import FirstStage, Region
 from engines.vision.images import ImageError
@@ -16,7 +15,7 @@ from engines.vision.seams import seam_boxes
 from node.continuity import Cloth, fingerprint
 from node.dispatch import Dispatcher
 from node.photos import cut_photos, photo_box
-from node.sources.frame import Frame
+from node.sources.frame import Frame, unreadable
 from protocol.examining import Examined
 from protocol.geometry import PixelBox
 from protocol.recipe import NO_RECIPE, Dye, Recipe
@@ -134,7 +133,7 @@ def screen(
             f"where the roll's frames are {width_px} x {rows_px} px"
         )
     except ImageError as error:
-        reason = f"unreadable frame: {str(error).rstrip('.')}"
+        reason = unreadable(error)
     except Exception as error:
         reason = f"screening failed: {error!r}"
         log.error("%s: %s", frame.name, reason)

@@ -1,8 +1,8 @@
-"""A node and a worker, put together from their settings."""
+"""A node, put together from its settings."""
 
 import logging
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 from threading import Event
@@ -13,7 +13,6 @@ from node.conveyor import Conveyor
 from node.desk import Desk
 from node.dispatch import Dispatcher
 from node.dyeing import Dyeing
-from node.enrolment import Enrolment
 from node.lanes import Courier, own_worker
 from node.line.encoders import Encoder
 from node.line.follower import Follower, Obedience
@@ -21,7 +20,7 @@ from node.line.lead import Lead
 from node.line.position import Led, ModbusCounter, SerialCounter
 from node.line.seams import SeamCutter
 from node.marks import Marks
-from node.metrics import NodeMetrics, worker_readings
+from node.metrics import NodeMetrics
 from node.mount import Mount
 from node.outbox import Outbox
 from node.panel.repertoire import Repertoire
@@ -33,7 +32,7 @@ from node.premises import Premises, log_failed_examination
 from node.recipes import Recipes
 from node.recorder import Recorder
 from node.sampling import Sampler, Viewfinder
-from node.settings import Files, NodeSettings, Peer, WorkerSettings
+from node.settings import Files, NodeSettings, Peer
 from node.signals.gate import Gate
 from node.sources.camera import Resumed, keeps_count, mounted, odometer_for, open_cameras, source_id
 from node.sources.frame import Source
@@ -43,13 +42,12 @@ from node.stored_frames import FrameKeeper
 from node.tape import Tape
 from node.threads import Service, in_background
 from node.uplink import Uplink
-from node.worker import Worker
-from protocol.examining import MOST_CROP_BYTES, Examine, Examined
+from protocol.examining import Examined
 from protocol.geometry import UM_PER_M
-from protocol.messages import Enrolled, FromHub, Status, Wanted
+from protocol.messages import FromHub, Status, Wanted
 from protocol.metrics import serving_metrics
 from protocol.records import Record, RollStarted
-from protocol.sockets import Link, Listener
+from protocol.sockets import Link
 
 log = logging.getLogger(__name__)
 
@@ -157,7 +155,8 @@ class Node:
         signals = self._settings.signals
         if signals.gate is None:
             return None
-        return Gate(signals.gate, self.odometer, is_blind, is_for_good=bool(signals.accept))
+        is_for_good, is_real = bool(signals.accept), not signals.dry_run
+        return Gate(signals.gate, self.odometer, is_blind, is_for_good=is_for_good, is_real=is_real)
 
     def _wired_controls(self, repertoire: Repertoire) -> Controls:
         controls = Controls(
@@ -308,23 +307,3 @@ class Node:
 def run_node(settings: NodeSettings, stopping: Event) -> None:
     with Premises.open(settings, stopping) as premises, ExitStack() as resources:
         Node(settings, premises, resources, stopping).run()
-
-
-def run_worker(settings: WorkerSettings, stopping: Event, listening: Callable[[str], None]) -> None:
-    """`listening` is told the address, once nodes can connect."""
-    with Premises.open(settings, stopping) as premises, ExitStack() as running:
-        keys, hub, watches = premises.keys, settings.hub, premises.watches
-        to_hub = Link[Enrolled].connect(hub.address, Enrolled, keys, hub.public_key)
-        running.enter_context(closing(to_hub))
-        enrolment = Enrolment(to_hub, settings.state / "enrolled.json", watches.uplink)
-        listener = Listener[Examine].bind(settings.listen, Examine, keys, enrolment.name_of, MOST_CROP_BYTES)
-        running.enter_context(closing(listener))
-        stage_for, threads = premises.shelf.second_stage, premises.examining_threads
-        worker = Worker(listener, stage_for, log_failed_examination, watches.examining, threads)
-        running.enter_context(in_background(enrolment, stopping))
-        running.enter_context(in_background(worker, stopping))
-        read = partial(worker_readings, worker, premises.heat)
-        running.enter_context(serving_metrics("worker", settings, settings.state, read))
-        listening(listener.address)
-        premises.watchdog.ready()
-        stopping.wait()

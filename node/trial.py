@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from engines.pieces.judge import PieceJudge
 
 from engines.arrays import Image
 from engines.bundle import Engine
 from engines.pieces import material_of
+from engines.pieces.judge import PieceJudge
 from engines.references import prove, reference_cloth
 from engines.runtimes.device import Device
 from engines.vision.cascade import FirstStage, Outcome, SecondStage

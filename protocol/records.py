@@ -104,7 +104,7 @@ class Piece(Struct, frozen=True, tag="piece", omit_defaults=True):
     # The file, or the camera's frame, that showed it.
     frame: str = ""
     engine_id: str | None = None
-    # Whether the gate was left to reject it. None where no gate is wired.
+    # Whether the gate was left to reject it. None where no gate is wired, and in a dry run.
     rejected: bool | None = None
     # Of its picture.
     width_px: int = 0

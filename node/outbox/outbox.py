@@ -85,7 +85,7 @@ class Outbox:
         if not self._thread.is_alive():
             return "its outbox has stopped writing, so results are not being kept"
         losing = self._unsynced.is_losing_results
-        return "its outbox has no room, so cloth is passing uninspected" if losing else None
+        return "its outbox has no room, so what passes now is uninspected" if losing else None
 
     @property
     def alarms(self) -> list[str]:

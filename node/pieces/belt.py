@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from engines.arrays import Array, Floats, Image
+from engines.vision.images import ImageError
 
 # Of the small copy. At this size a belt's grain and a camera's noise are averaged away.
 LONGEST_SIDE_PX = 192
@@ -20,6 +21,7 @@ class Belt:
     """Most of the first picture's border must be belt. It may hold pieces, and parts of the machine."""
 
     def __init__(self, first: Image) -> None:
+        self._shape = first.shape
         self._shrink = max(1, round(max(first.shape[:2]) / LONGEST_SIDE_PX))
         small = self._small(first)
         self._look, self._tolerance = _bare_look(small)
@@ -36,6 +38,8 @@ class Belt:
 
     def covered(self, image: Image) -> Array:
         """Which of the small copy's pixels are not belt, as uint8. Give it each picture in turn."""
+        if image.shape != self._shape:
+            raise ImageError("it is of another size or colour than the first")
         differs = self._differs(small := self._small(image))
         self._fixed &= differs
         bare = ~np.asarray(cv2.dilate(differs.view(np.uint8), _GAP), bool)

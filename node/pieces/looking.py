@@ -4,14 +4,14 @@ import logging
 from concurrent.futures import Future
 from dataclasses import dataclass
 
-from engines.pieces.judge import Judged, Looked, PieceJudge
 from msgspec.structs import replace
 
 from engines.arrays import Image
+from engines.pieces.judge import Judged, Looked, PieceJudge
 from engines.vision.images import ImageError
 from node.dispatch import Dispatcher
 from node.screening import NO_ENGINE, Setup
-from node.sources.frame import Frame, printable
+from node.sources.frame import Frame, printable, unreadable
 from protocol.examining import Examined
 from protocol.geometry import Lens
 from protocol.piece.judgement import Judgement
@@ -41,7 +41,7 @@ def look(frame: Frame, setup: Setup, dispatcher: Dispatcher) -> Seen:
         answers = tuple(dispatcher.ask(setup.recipe.engine_id, crop) for crop in looked.crops)
         return Seen(frame.doubt, image, (setup.judge, looked), answers)
     except ImageError as error:
-        return Seen(frame.doubt or f"unreadable frame: {str(error).rstrip('.')}")
+        return Seen(frame.doubt or unreadable(error))
     except Exception as error:
         return Seen(_failed(error), image)
 

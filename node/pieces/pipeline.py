@@ -11,9 +11,9 @@ from threading import Event
 from typing import NamedTuple
 
 import numpy as np
-from engines.pieces.judge import Judged
 from msgspec.structs import replace
 
+from engines.pieces.judge import Judged
 from node.conductor import Step
 from node.continuity import FROZEN, REMEMBERED_FRAMES
 from node.conveyor import BACKLOG_BYTES, SCREENING_HUNG, Conveyor
@@ -176,7 +176,7 @@ class PiecePipeline(Conveyor):
             judgement,
             self._mount.name,
             arrival.name,
-            rejected=not is_passed if gate else None,
+            rejected=not is_passed if gate and gate.is_real else None,
             mm_per_px=self._mount.mm_per_px,
         )
 

@@ -1,5 +1,6 @@
 """Pieces that are longer than a picture, put together from frames whose places along the belt are known."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +12,7 @@ from engines.arrays import Image
 from engines.vision.images import MOST_PIXELS, ImageError
 from node.pieces.belt import Belt
 from node.pieces.triggers import unseen
-from node.sources.frame import CountLost, Frame, Missed, Passing
+from node.sources.frame import CountLost, Frame, Missed, Passing, unreadable
 
 TOO_LONG = f"it went on for over {MOST_PIXELS // 10**6} megapixels"
 CUT_SHORT = "the pictures ended before it did"
@@ -48,12 +49,13 @@ class Scanner:
 
     def __init__(self) -> None:
         self._belt: Belt | None = None
-        self._shape: tuple[int, ...] = ()
+        self._width_px = 0
         # The latest bare rows, if there are any.
         self._before: list[Image] = []
         self._begun: _Begun | None = None
         # Why the rows just before were not seen. A piece that begins at once began among them.
         self._gap: str | None = None
+        self._gap_px = 0.0
 
     def pieces_in(self, passings: Iterable[Passing]) -> Iterator[Frame | CountLost]:
         for passing in passings:
@@ -61,26 +63,27 @@ class Scanner:
                 try:
                     yield from self._scan(passing, passing.load())
                 except ImageError as error:
-                    yield from self._miss(f"unreadable frame: {str(error).rstrip('.')}")
-            elif isinstance(passing, Missed | CountLost):
-                yield from self._miss(passing.reason)
+                    yield from self._miss(unreadable(error), 0)
+            elif isinstance(passing, Missed):
+                yield from self._miss(passing.reason, passing.rows_px)
+            elif isinstance(passing, CountLost):
+                yield from self._miss(passing.reason, math.inf)
         if self._begun:
             self._begun.fault = self._begun.fault or (None if self._begun.bare_px else CUT_SHORT)
             yield from self._end(None)
 
-    def _miss(self, reason: str) -> Iterator[CountLost]:
-        self._gap = reason
+    def _miss(self, reason: str, rows_px: float) -> Iterator[CountLost]:
+        """A short gap within a piece spoils only that one. Any other may hide more."""
+        self._gap, self._gap_px = reason, rows_px + (self._gap_px if self._gap else 0)
         self._before.clear()
         if self._begun:
             self._begun.fault = self._begun.fault or reason
-        else:
+        if self._begun is None or self._gap_px > self._width_px:
             yield CountLost(reason)
 
     def _scan(self, frame: Frame, image: Image) -> Iterator[Frame]:
-        self._belt, self._shape = self._belt or Belt(image), self._shape or image.shape
-        if image.shape != self._shape:
-            raise ImageError(f"{frame.name} is of another size or colour than the frames before it")
-        cover = self._belt.covered(image).mean(axis=1)
+        self._belt = self._belt or Belt(image)
+        cover, self._width_px = self._belt.covered(image).mean(axis=1), image.shape[1]
         is_bare = cover[np.arange(len(image)) * len(cover) // len(image)] < LEAST_COVER
         onwards = slice(None, None, -1 if frame.rows_reversed else 1)
         rows, at_px = image[onwards], frame.overlap_px
@@ -100,7 +103,7 @@ class Scanner:
         self._begun.fault = self._begun.fault or frame.doubt
 
     def _take_bare(self, strip: Image, frame: Frame) -> Iterator[Frame]:
-        margin_px = round(MARGIN * strip.shape[1])
+        margin_px = round(MARGIN * self._width_px)
         if self._begun:
             self._begun.add(strip[: margin_px - self._begun.bare_px], is_bare=True)
             if self._begun.bare_px >= margin_px:
@@ -113,7 +116,7 @@ class Scanner:
         first = begun.first
         if begun.fault == TOO_LONG:
             yield unseen(TOO_LONG, at_s, first.name)
-        elif begun.fault or begun.rows_px - begun.bare_px >= LEAST_LENGTH * self._shape[1]:
+        elif begun.fault or begun.rows_px - begun.bare_px >= LEAST_LENGTH * self._width_px:
             # Turned back, since a hide that is mirrored would be cut wrongly.
             image = np.concatenate(begun.strips)[:: -1 if first.rows_reversed else 1]
             load = partial(np.ascontiguousarray, image)

@@ -13,7 +13,7 @@ from engines.vision.images import ImageError
 from node.pieces.belt import Belt
 from node.pieces.triggers import unseen
 from node.sources.cameras.capture import Capture, Lost, Report
-from node.sources.frame import CountLost, Frame
+from node.sources.frame import CountLost, Frame, unreadable
 from node.sources.live import DROPPED
 from protocol.geometry import PixelBox
 
@@ -88,7 +88,7 @@ class Viewer:
                     try:
                         yield from self._follow(report, report.load())
                     except ImageError as error:
-                        yield from self._lose_sight(f"unreadable frame: {str(error).rstrip('.')}")
+                        yield from self._lose_sight(unreadable(error))
         for piece in self._followed:
             if not piece.is_counted:
                 yield piece.best or unseen(NEVER_WHOLE, None)

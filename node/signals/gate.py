@@ -35,11 +35,14 @@ class Gate:
         is_blind: Callable[[], bool],
         *,
         is_for_good: bool,
+        is_real: bool = True,
         now_s: Callable[[], float] = time.monotonic,
     ) -> None:
         """It is on for good pieces, or else for all others. While `is_blind`, pieces may pass unseen."""
         self.point = point
         self.is_for_good = is_for_good
+        # False in a dry run.
+        self.is_real = is_real
         self._odometer = odometer if point.downstream_mm else None
         self._is_blind = is_blind
         self._now_s = now_s

@@ -19,6 +19,11 @@ def printable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
+def unreadable(error: Exception) -> str:
+    """The reason for a frame that could not be loaded."""
+    return f"unreadable frame: {str(error).rstrip('.')}"
+
+
 @dataclass(frozen=True)
 class Frame:
     name: str

@@ -14,7 +14,7 @@ from node.line.position import Position
 from node.mount import Mount
 from node.sources.cameras.camera import Camera
 from node.sources.cameras.capture import Capture, Lost, Quiet
-from node.sources.frame import CountLost, Frame, Jump, Passing, Roll, Stopping
+from node.sources.frame import CountLost, Frame, Jump, Passing, Roll, Stopping, unreadable
 from node.sources.locating import locator
 from node.sources.placing import Placer
 from protocol.geometry import UM_PER_M
@@ -60,7 +60,7 @@ class Feed:
                 else self._locator.locate(capture)
             )
         except ImageError as error:
-            yield from self._discard(capture, f"unreadable frame: {str(error).rstrip('.')}")
+            yield from self._discard(capture, unreadable(error))
             return
         if capture.rows_lost:
             yield from self._discard(capture, INCOMPLETE)

@@ -10,7 +10,7 @@ def worker(config: ConfigOption, print_key: PrintKeyOption = False) -> None:
     Example: rollsight worker --config worker.toml
     """
     stopping = stop_on_signals()
-    from node.services import run_worker
+    from node.worker_service import run_worker
     from node.settings import WorkerSettings
     from protocol.config import load_config
 

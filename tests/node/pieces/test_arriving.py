@@ -1,16 +1,26 @@
 """Each piece is counted once, however it comes."""
 
+import itertools
+import time
+from threading import Event
+
 import cv2
 import numpy as np
 import pytest
 
+from node.line.odometer import Odometer
+from node.line.position import Triggered
+from node.mount import Mount
 from node.pieces import scanning
 from node.pieces.scanning import CUT_SHORT, TOO_LONG, Scanner
+from node.pieces.sources import NO_FRAME_YET, PieceCamera
 from node.pieces.triggers import NO_FRAME_IN_TIME, NO_SENSOR, Sensor, by_frame
 from node.pieces.viewing import NEVER_WHOLE, Viewer
-from node.sources.cameras.capture import Capture, Lost, Quiet
+from node.sources.cameras.camera import Camera
+from node.sources.cameras.capture import CameraError, Capture, Lost, Quiet
+from node.sources.cameras.settings import Usb
 from node.sources.frame import CountLost, Frame, Missed
-from node.sources.live import DROPPED, INCOMPLETE
+from node.sources.live import DROPPED, INCOMPLETE, LiveSource
 
 ROWS, COLUMNS = 144, 192
 PERIOD_S = 0.04
@@ -110,6 +120,11 @@ def test_a_gap_in_the_pictures_is_told_unless_it_is_brief():
     assert outcomes(Viewer().pieces_in(reports)) == [DROPPED, "camera lost"]
 
 
+def test_a_picture_of_another_size_is_told():
+    [reason] = outcomes(Viewer().pieces_in([capture(0), capture(1, picture()[:99])]))
+    assert "another size" in reason
+
+
 def test_a_belt_that_stays_covered_is_a_trouble():
     viewer, dark = Viewer(), picture(belt=0)
     list(viewer.pieces_in([capture(0), capture(1, dark), capture(2_000, dark)]))
@@ -195,7 +210,32 @@ def test_lost_rows_leave_no_piece_looking_whole(lost, expected):
     assert outcomes(Scanner().pieces_in(frames)) == expected
 
 
+def test_a_long_gap_within_a_piece_is_told_before_the_camera_is_back():
+    pieces = Scanner().pieces_in([*scanned(long_belt())[:5], *[Missed(100, "gone")] * 2])
+    assert next(pieces) == CountLost("gone")
+
+
 def test_a_scanned_piece_that_is_cut_short_or_endless_is_not_judged(monkeypatch):
     assert outcomes(Scanner().pieces_in(scanned(long_belt()[:300]))) == [CUT_SHORT]
     monkeypatch.setattr(scanning, "MOST_PIXELS", 200 * COLUMNS)
     assert outcomes(Scanner().pieces_in(scanned(long_belt()))) == [TOO_LONG, 4_000]
+
+
+@pytest.mark.parametrize("arrive", ["view", "scan"])
+def test_a_live_camera_gives_its_pieces_and_then_says_that_it_is_lost(arrive):
+    strips = [frame.load() for frame in scanned(long_belt())]
+    images = strips if arrive == "scan" else [each.load() for each in filmed(passing() * 2)]
+
+    def connect():
+        yield from (Capture(image.view, image.shape, time.monotonic(), n) for n, image in enumerate(images))
+        images.clear()
+        raise CameraError("unplugged")
+
+    placed = LiveSource([Camera(Usb(), connect)], [Mount("top", 1.0)], Triggered(), Odometer())
+    source = PieceCamera(placed, "top", arrive, Sensor(0))
+    assert source.trouble == (NO_FRAME_YET if arrive == "view" else None)
+    [lot] = source.rolls(Event())
+    *pieces, gap = itertools.islice(lot.frames, 3)
+    assert outcomes(pieces) == ([50_800, 4_000] if arrive == "scan" else [WHOLE] * 2)
+    assert pieces[0].name.startswith("top#")
+    assert (type(gap), source.trouble) == (CountLost, "camera lost: unplugged")

@@ -1,8 +1,19 @@
+import math
+from contextlib import ExitStack
+from threading import Event
+
 import pytest
 
+from benchmarks.rigs.plc import Plc
 from node.line.odometer import Odometer
+from node.pieces.triggers import Sensor
+from node.signals import settings
 from node.signals.gate import CROWDED, MISSED, Gate
-from node.signals.settings import PieceGate
+from node.signals.settings import PieceGate, Point, SignalSettings
+from node.signals.signals import Line, Signals
+from node.sources.cameras.capture import Quiet
+from node.threads import in_background
+from tests.waiting import eventually
 
 TIMED = PieceGate(coil=0, after_ms=1_000, pulse_ms=100)
 COUNTED = PieceGate(coil=0, downstream_mm=500, pulse_ms=100)
@@ -115,3 +126,26 @@ def test_a_lost_count_rejects_all_that_is_on_its_way(is_for_good):
     belt.odometer.lose_count("reset")
     on = belt.run(100, 10)
     assert on == [] if is_for_good else near(on, 121, 171)
+
+
+def test_a_plc_announces_a_piece_and_is_left_rejecting(tmp_path):
+    sensor, point = Sensor(0), PieceGate(coil=0, after_ms=10)
+    readings = []
+
+    def note_sensor(is_on):
+        sensor.hear(is_on)
+        readings.append(is_on)
+
+    gate = Gate(point, Odometer(), lambda: False, is_for_good=False)
+    line = Line(lambda: 0, lambda: True, lambda: 0.0, print, print, gate, note_sensor)
+    with Plc() as plc:
+        address = settings.Plc("127.0.0.1", plc.port, timeout_s=5)
+        wired = SignalSettings(plc=address, reject=point, piece_sensor=Point(discrete_input=1))
+        with ExitStack() as running:
+            for service in Signals(wired, tmp_path, line).services:
+                running.enter_context(in_background(service, Event()))
+            eventually(lambda: readings.count(False) > 10 and not plc.coil(0))
+            plc.set_input(1, True)
+            eventually(lambda: readings.count(True) > 3)
+        assert plc.coil(0)
+    assert len([*sensor.pieces_in([Quiet(math.inf)])]) == 1
