@@ -16,7 +16,7 @@ from engines.pieces.findings import classified, segmented
 from engines.references import prove_classifier, prove_detector, prove_second_look, prove_segmenter
 from engines.runtimes.device import DeviceError
 from engines.vision.edges import true_edges_px
-from engines.vision.health import FLAGGED_ALL_OVER, UnfitFrameError, is_other_weave
+from engines.vision.health import FLAGGED_ALL_OVER, SMUDGED, UnfitFrameError, is_other_weave
 from engines.vision.hue import WRONG_COLOUR, hue_of, is_other_hue
 from engines.vision.regions import BLOCK_CELLS, Crop, Region, cut_region, is_clear_of_selvedge, peaks_above
 from engines.vision.scorer import TURNS, Scored, Scorer
@@ -115,27 +115,34 @@ class FirstStage:
             or is_clear_of_selvedge(peak, scored, self._scorer.spec.look.selvedge_px)
         ]
         most = round(MOST_FLAWS * (1 + scored.picture.size / 1e6))
-        flooded = sum(peak.score > self.upper_threshold for peak in peaks) > most
+        sure = [peak.box for peak in peaks if peak.score > self.upper_threshold]
+        flooded = len(sure) > most
         regions = (
             cut_region(scored, peak, zoom, self._least_oddness(peak.score))
             for peak in (peaks[:most] if flooded else peaks)
         )
         score, look = float(scored.scores.max()), self._scorer.spec.look
-        is_other_colour = look.hue and is_other_hue(
-            hue_of(scored.image, edges.inner), look.hue, look.hue_limit
-        )
-        doubtful = sum(peak.score <= self.upper_threshold for peak in peaks)
+        doubtful_percent = 100 * (len(peaks) - len(sure)) * BLOCK_CELLS**2 / scored.scores.size
         left_px, right_px = true_edges_px(scored.cloth.grey, edges)
         return Screened(
             left_px=round(left_px / zoom),
             right_px=round(right_px / zoom),
-            uninspected_reason=FLAGGED_ALL_OVER if flooded else WRONG_COLOUR if is_other_colour else None,
+            uninspected_reason=FLAGGED_ALL_OVER if flooded else self._doubt(scored, sure),
             shade=scored.cloth.light.mean_level,
             score=score,
-            signs=Signs(score, 100 * doubtful * BLOCK_CELLS**2 / scored.scores.size, scored.focus),
+            signs=Signs(score, doubtful_percent, scored.focus.share),
             is_other_weave=is_other_weave(scored.cloth.grey, edges.inner, look),
             regions=[region for region in regions if self._is_large_enough(region.box, rows_px)],
         )
+
+    def _doubt(self, scored: Scored, flaws: Sequence[PixelBox]) -> str | None:
+        """Why a frame that was scored is not inspected all the same. Its flaws still count."""
+        look, cloth = self._scorer.spec.look, scored.cloth
+        if look.hue and is_other_hue(hue_of(scored.image, cloth.edges.inner), look.hue, look.hue_limit):
+            return WRONG_COLOUR
+        # A hole has no texture either.
+        smudges = (smudge.moved(-cloth.columns.start, 0) for smudge in scored.focus.smudges)
+        return SMUDGED if any(not any(map(smudge.is_near, flaws)) for smudge in smudges) else None
 
     def _least_oddness(self, score: float) -> float | None:
         if self._second_look is None or score > self.upper_threshold:

@@ -1,6 +1,7 @@
 """Tells when a picture is not fit to judge cloth by."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -9,10 +10,12 @@ from engines.arrays import Array, Image
 from engines.manifest import Look, View
 from engines.vision import weave
 from engines.vision.edges import Edges
-from engines.vision.survey import STEP_PX, Survey
+from engines.vision.survey import BAND_PX, STEP_PX, Survey
+from protocol.geometry import PixelBox
 
 UNLIKE = "unlike the article"
 FLAGGED_ALL_OVER = "flagged all over: wrong article, or a fault in the picture"
+SMUDGED = "blurred picture: part of it shows no texture, as behind a smudge on the lens"
 
 SMALLEST_SIDE_PX = 32
 DARK_LEVEL = 8
@@ -24,6 +27,8 @@ SPOILT_SHARE = 0.15
 BLURRED_SHARE_OF_LEARNED = 0.55
 # One direction alone may soften further, as it does when a line-scan camera's cloth slows.
 _SMEARED_SHARE_OF_LEARNED = 0.33
+# As when a sensor sends one row again and again.
+_STALLED_SHARE_OF_LEARNED = 0.1
 _PATCH_STEPS = 64
 _OTHER_ARTICLE_GRAIN_RATIO = 3.0
 _DIM_SHARE = 0.55
@@ -83,14 +88,24 @@ def sharpness(seen: Survey, cloth: slice) -> Array:
     return np.asarray(sums[1:] / (sums[0] + 1))
 
 
-def check_focus(seen: Survey, cloth: slice, learned: tuple[float, float]) -> float:
-    """Returns the sharpness as a share of what was learned."""
+class Focus(NamedTuple):
+    # 1 is as sharp as the softest part of the picture was when the article was learned.
+    share: float
+    # Patches with hardly any texture left. The screener finds nothing odd in those, and would miss a flaw.
+    smudges: list[PixelBox]
+
+
+def check_focus(seen: Survey, cloth: slice, learned: tuple[float, float]) -> Focus:
     along, across = sharpness(seen, cloth) / (np.array(learned)[:, None] + 1e-6)
-    both = along + across
-    blurred = (both < 2 * BLURRED_SHARE_OF_LEARNED) | (np.minimum(along, across) < _SMEARED_SHARE_OF_LEARNED)
+    both = (along + across) / 2
+    blurred = (both < BLURRED_SHARE_OF_LEARNED) | (np.minimum(along, across) < _SMEARED_SHARE_OF_LEARNED)
     if _share(blurred) > 2 * SPOILT_SHARE:
         raise UnfitFrameError("blurred picture")
-    return float(both.sum() / (2 * both.size))
+    is_smudged = (both < _SMEARED_SHARE_OF_LEARNED) | (along < _STALLED_SHARE_OF_LEARNED)
+    smudged = np.argwhere(is_smudged.reshape(len(seen.brightness), -1)).tolist()
+    first = PixelBox(cloth.start, 0, cloth.start + _PATCH_STEPS * STEP_PX, BAND_PX)
+    smudges = [first.moved(patch * first.width, band * first.height) for band, patch in smudged]
+    return Focus(float(both.sum() / both.size), smudges)
 
 
 def shares_of_glare_beyond(seen: Survey, edges: Edges) -> tuple[float, float]:

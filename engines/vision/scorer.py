@@ -53,8 +53,7 @@ class Scored:
     picture: Image
     raw: Floats
     scores: Floats
-    # 1 is as sharp as the softest part of the picture was when the article was learned.
-    focus: float
+    focus: health.Focus
 
     def reflectance(self, rows: slice, columns: slice) -> Floats:
         """That part of the picture, where black is 0 and good cloth is 1."""
@@ -133,7 +132,7 @@ class Scorer:
         outputs = score_in_tiles(self._screener, picture, self.spec.reach_px)
         return with_lines(outputs, self.spec.line_outputs, slice(None))
 
-    def _fit_cloth(self, grey: Image) -> tuple[Cloth, float]:
+    def _fit_cloth(self, grey: Image) -> tuple[Cloth, health.Focus]:
         look = self.spec.look
         cloth = find_cloth(grey, look.level)
         # Any other pixel size loses some of the weave.

@@ -143,6 +143,28 @@ def test_a_fault_at_the_frames_side_does_not_pass_for_background(engine_of_one_e
     assert reason in found if reason else found is None
 
 
+def test_a_smudge_on_the_lens_is_uninspected_and_hides_no_flaw_beside_it(stage):
+    image = darkened(PixelBox(400, 120, 412, 132))
+    cover = np.interp(np.arange(2048), (1050, 1120, 1380, 1450), (0, 1, 1, 0))[:, None]
+    image = np.rint(image * (1 - cover) + cv2.GaussianBlur(image, (0, 0), 4) * cover).astype(np.uint8)
+    screened = stage.screen(image)
+    assert "smudge" in screened.uninspected_reason
+    assert [region.box.x0 // 100 for region in screened.regions] in ([3], [4])
+
+
+def test_rows_that_a_stalled_sensor_repeats_are_not_clean(stage):
+    image = WEB.frame(100)[0]
+    image[128:160] = image[128]
+    screened = stage.screen(image)
+    assert screened.uninspected_reason or screened.regions
+
+
+def test_a_large_hole_is_a_flaw_and_no_smudge(stage):
+    image, hole = WEB.frame(100)[0], PixelBox(900, 80, 1420, 150)
+    image[hole.y0 : hole.y1, hole.x0 : hole.x1] = 35
+    assert any(box.is_near(hole) for box in boxes(stage.screen(image)))
+
+
 def test_half_the_cloth_gone_is_uninspected(stage):
     assert "far less cloth" in stage.screen(darkened(PixelBox(1000, 0, 2048, 256), 0)).uninspected_reason
 
