@@ -3,6 +3,7 @@
 import math
 import time
 import zlib
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Sequence
 from contextlib import closing
@@ -37,7 +38,7 @@ class Shot:
     at_s: float
 
 
-class Feed:
+class Feed(ABC):
     """`run` fills it from one thread, and any other may read it."""
 
     most_age_s = MOST_AGE_S
@@ -48,10 +49,10 @@ class Feed:
         self.newest: Shot | str = "waiting for the first picture"
         self._broken_at_s = -math.inf
 
-    def run(self, stopping: Event) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def run(self, stopping: Event) -> None: ...
 
-    def step(self, by: int) -> None:
+    def step(self, by: int) -> None:  # noqa: B027
         """To another picture, where the user chooses among them."""
 
     def objection_to(self, shot: Shot) -> str | None:
@@ -68,7 +69,7 @@ class Feed:
         self.newest = Shot(printable(name), image, time.monotonic())
 
     def _break(self, reason: str) -> None:
-        self._broken_at_s, self.newest = time.monotonic(), printable(reason).rstrip(".")
+        self._broken_at_s, self.newest = time.monotonic(), printable(reason)
 
 
 class Stills(Feed):
@@ -128,9 +129,10 @@ class LiveFeed(Feed):
     def __init__(self, camera: Camera) -> None:
         super().__init__()
         self._camera = camera
-        # Other software saves a picture only when it has one.
-        self._most_silence_s = math.inf if isinstance(camera.settings, Watched) else MOST_SILENCE_S
-        self._checksums = deque[int](maxlen=REMEMBERED_FRAMES)
+        # Other software saves a picture only when it has one, and may save the same one again.
+        is_folder = isinstance(camera.settings, Watched)
+        self._most_silence_s = math.inf if is_folder else MOST_SILENCE_S
+        self._checksums = deque[int](maxlen=0 if is_folder else REMEMBERED_FRAMES)
         self._last_capture_s = -math.inf
 
     def run(self, stopping: Event) -> None:

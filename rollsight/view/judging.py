@@ -82,6 +82,7 @@ class LeatherJudge:
             return Reading.uninspected(image, judged.judgement.uninspected_reason or "no leather in view")
         mask = np.zeros(image.shape[:2], np.uint8)
         for mark in judged.marks:
+            assert mark.pixels is not None
             mask[within(mark.box)][mark.pixels] = 1 + self.classes.index(mark.flaw_class)
         return Reading(self._result(judged.judgement, hide), mask, hide.outline)
 
@@ -96,7 +97,7 @@ class LeatherJudge:
         is_good, reasons = areas.passed, [f"{areas.flawed.percent:.2f}% is flawed, {limit}"]
         if self._mm_per_px:
             is_good = grade.is_good
-            reasons.append(f"grade {grade.letter}, with {grade.cuttable_percent:.1f}% cuttable")
+            reasons.append(f"grade {grade.letter}, with {grade.cuttable_percent:.2f}% cuttable")
         if judgement.label and not judgement.label.is_good:
             is_good = False
             reasons.append(f"classed as {judgement.label.name}")

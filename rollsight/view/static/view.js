@@ -74,7 +74,7 @@ function show(look) {
   part("verdict").dataset.verdict = look.result.verdict;
   // Or a screen reader would say it for every frame.
   if (part("word").textContent !== WORDS[look.result.verdict]) part("word").textContent = WORDS[look.result.verdict];
-  part("reason").textContent = `${look.result.reason}.`;
+  part("reason").textContent = look.result.reason.replace(/[^.?]$/, "$&.");
   if (!about) return;
   const rows = form.querySelectorAll("tbody tr, tfoot tr");
   rowsOf(look.result).forEach((texts, at) => texts.forEach((text, column) => (rows[at].cells[column + 1].textContent = text)));

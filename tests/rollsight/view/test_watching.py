@@ -140,6 +140,21 @@ def test_a_video_plays_again_after_its_end(tmp_path):
     assert (last.shot.image.mean(), first.shot.image.mean()) == pytest.approx((200, 40), abs=4)
 
 
+def test_a_watched_folder_shows_each_new_file_whatever_its_size_or_content(tmp_path):
+    with watching(open_feed(f"watch:{tmp_path}")) as (watcher, _):
+        # What is there before the folder is first listed is left alone.
+        names = itertools.count()
+        eventually(
+            lambda: (
+                cv2.imwrite(tmp_path / f"{next(names)}.png", np.zeros((8, 8), np.uint8))
+                and isinstance(watcher.now(), Sight)
+            )
+        )
+        for name, side_px in (("larger.png", 16), ("same-again.png", 8)):
+            cv2.imwrite(tmp_path / name, np.zeros((side_px, side_px), np.uint8))
+            assert len(sight_of(watcher, lambda now, name=name: now.shot.name == name).shot.image) == side_px
+
+
 def test_a_damaged_file_in_a_folder_does_not_keep_the_last_ones_pass(tmp_path):
     cv2.imwrite(tmp_path / "2.png", np.zeros((8, 8), np.uint8))
     (tmp_path / "10.png").write_bytes(b"cut")
