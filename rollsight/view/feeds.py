@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from threading import Event
 
@@ -107,15 +108,15 @@ class Film(Feed):
         from node.sources.video import pictures_of
 
         super().__init__()
-        self._pictures = lambda: closing(pictures_of(path))
-        with self._pictures() as pictures:
+        self._pictures = partial(pictures_of, path)
+        with closing(self._pictures()) as pictures:
             next(pictures)
 
     def run(self, stopping: Event) -> None:
         while not stopping.is_set():
             began_s = time.monotonic()
             try:
-                with self._pictures() as pictures:
+                with closing(self._pictures()) as pictures:
                     for name, image, until_s in pictures:
                         self._show(name, image)
                         if stopping.wait(began_s + until_s - time.monotonic()):

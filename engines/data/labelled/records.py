@@ -13,7 +13,6 @@ import numpy as np
 from engines.arrays import Array
 from engines.vision.images import images_among
 from protocol.errors import InputError
-from protocol.files import read_text as read_text
 
 Part = Literal["train", "valid", "test"]
 

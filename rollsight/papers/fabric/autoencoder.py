@@ -67,7 +67,7 @@ def train_screen(clean: Array, teacher: Teacher | None, epochs: int, seed: int) 
 
     for epoch in range(1, epochs + 1):
         network.train()
-        for indexes in torch.randperm(len(training)).split(BATCH_SIZE):
+        for indexes in torch.split(torch.randperm(len(training)), BATCH_SIZE):
             optimiser.zero_grad()
             torch.autograd.backward(loss(_jittered(training[indexes])))
             optimiser.step()
@@ -87,7 +87,7 @@ def _jittered(batch: Tensor) -> Tensor:
         batch = torch.where(torch.rand(len(batch), 1, 1, 1) < 0.5, batch.flip(axis), batch)
     brightness, contrast = 1 + CONTRAST_JITTER * (2 * torch.rand(2, len(batch), 1, 1, 1) - 1)
     mean = batch.mean((1, 2, 3), keepdim=True)
-    return (brightness * (mean + contrast * (batch - mean))).clamp(0, 1)
+    return torch.clamp(brightness * (mean + contrast * (batch - mean)), 0, 1)
 
 
 def _taught(teacher: Teacher, batch: Tensor) -> Tensor:

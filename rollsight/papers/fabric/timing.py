@@ -14,7 +14,8 @@ from rollsight.papers.table import Figure
 # The paper's section 4.4.
 QUEUE_DEPTH = 8
 
-_In, _Out = TypeVar("_In"), TypeVar("_Out")
+_In = TypeVar("_In")
+_Out = TypeVar("_Out")
 
 
 class _Run(NamedTuple):
