@@ -7,11 +7,12 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
+from engines.arrays import Floats
 from engines.manifest import Look, Tail, View
 from engines.vision import weave
 from engines.vision.camera_pattern import CameraPattern, note_pattern
 from engines.vision.cloth import Cloth
-from engines.vision.health import regularities, shares_of_glare_beyond, sharpness
+from engines.vision.health import shares_of_glare_beyond, sharpness
 from engines.vision.hue import LEAST_HUE_LIMIT, hue_of, median_hue
 from engines.vision.light import GOOD_LEVEL
 from engines.vision.scorer import GRAIN_LEEWAY, Scored, broad_departures, on_common_scale
@@ -55,8 +56,8 @@ def usable_contrast(cloths: Sequence[Cloth], grain: float) -> float:
     return GRAIN_LEEWAY[0] * GOOD_LEVEL / max(1, float(brightest) - 1 + _PLAIN_FLAW_GRAINS * grain)
 
 
-def _weaves(cloths: Sequence[Cloth]) -> tuple[tuple[weave.Signature, ...], float]:
-    frames = [each for cloth in cloths if (each := list(weave.signatures(cloth.grey, cloth.edges.inner)))]
+def _weaves(spectra: Sequence[Sequence[Floats]]) -> tuple[tuple[weave.Signature, ...], float]:
+    frames = [list(map(weave.signature, patches)) for patches in spectra if patches]
     if not frames:
         return (), 0.0
     known = [tuple(np.median(np.concatenate(frames), axis=0).round(3).tolist())]
@@ -74,9 +75,10 @@ def measure_look(cloths: Sequence[Cloth]) -> Look:
     softest = [np.quantile(sharpness(cloth.survey, cloth.edges.inner), 0.1, axis=1) for cloth in cloths]
     # From the sharper frames, so that blurred ones are told even where they are the most.
     along, across = np.quantile(softest, 0.75, axis=0)
-    least_regular = [min(regularities(cloth.grey, cloth.edges.inner), default=0) for cloth in cloths]
+    spectra = [list(weave.spectra(cloth.grey, cloth.edges.inner)) for cloth in cloths]
+    least_regular = [min(map(weave.regularity, patches), default=0) for patches in spectra]
     grain = float(np.median([cloth.light.grain for cloth in cloths]))
-    weaves, weave_limit = _weaves(cloths)
+    weaves, weave_limit = _weaves(spectra)
     return Look(
         level=float(np.median([cloth.light.mean_level for cloth in cloths])),
         grain=grain,

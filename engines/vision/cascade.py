@@ -16,7 +16,7 @@ from engines.pieces.findings import classified, segmented
 from engines.references import prove_classifier, prove_detector, prove_second_look, prove_segmenter
 from engines.runtimes.device import DeviceError
 from engines.vision.edges import true_edges_px
-from engines.vision.health import FLAGGED_ALL_OVER, SMUDGED, UnfitFrameError, is_other_weave
+from engines.vision.health import FLAGGED_ALL_OVER, SMUDGED, UnfitFrameError
 from engines.vision.hue import WRONG_COLOUR, hue_of, is_other_hue
 from engines.vision.regions import BLOCK_CELLS, Crop, Region, cut_region, is_clear_of_selvedge, peaks_above
 from engines.vision.scorer import TURNS, Scored, Scorer
@@ -121,7 +121,7 @@ class FirstStage:
             cut_region(scored, peak, zoom, self._least_oddness(peak.score))
             for peak in (peaks[:most] if flooded else peaks)
         )
-        score, look = float(scored.scores.max()), self._scorer.spec.look
+        score = float(scored.scores.max())
         doubtful_percent = 100 * (len(peaks) - len(sure)) * BLOCK_CELLS**2 / scored.scores.size
         left_px, right_px = true_edges_px(scored.cloth.grey, edges)
         return Screened(
@@ -131,7 +131,7 @@ class FirstStage:
             shade=scored.cloth.light.mean_level,
             score=score,
             signs=Signs(score, doubtful_percent, scored.focus.share),
-            is_other_weave=is_other_weave(scored.cloth.grey, edges.inner, look),
+            is_other_weave=scored.is_other_weave,
             regions=[region for region in regions if self._is_large_enough(region.box, rows_px)],
         )
 

@@ -1,12 +1,11 @@
 """Tells when a picture is not fit to judge cloth by."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
-from engines.arrays import Array, Image
+from engines.arrays import Array, Floats, Image
 from engines.manifest import Look, View
 from engines.vision import weave
 from engines.vision.edges import Edges
@@ -35,8 +34,6 @@ _DIM_SHARE = 0.55
 _LEAST_WIDTH_SHARE = 0.6
 # From an edge outwards, past the part that is still cloth.
 _BEYOND_STEPS = slice(4, 8)
-_PATCH_PX = 64
-# White noise has 0.085.
 _NOISE_REGULARITY = 0.11
 
 
@@ -147,33 +144,20 @@ def check_view(seen: Survey, edges: Edges, frame_width_px: int, view: View) -> N
         raise UnfitFrameError("loss of width: far less cloth in view than when the article was learned")
 
 
-def regularities(grey: Image, cloth: slice) -> Iterator[float]:
-    """For a few patches across the cloth, the share of their power in the strongest 1% of frequencies."""
-    top, last = (len(grey) - _PATCH_PX) // 2, cloth.stop - _PATCH_PX
-    for share in (0.5, 0.25, 0.75, 0.1, 0.9) if top >= 0 and last >= cloth.start else ():
-        left = round(cloth.start + share * (last - cloth.start))
-        patch = grey[top : top + _PATCH_PX, left : left + _PATCH_PX].astype(np.float32)
-        power = np.square(cv2.dft(patch)).ravel()
-        # The first is the mean brightness.
-        power[0], strongest = 0, -len(power) // 100
-        power.partition(strongest)
-        yield float(power[strongest:].sum() / (power.sum() + 1e-6))
+def _all_and_some(verdicts: Iterator[bool]) -> bool:
+    """Good cloth is known by its first patch, and costs no more."""
+    return next(verdicts, False) and all(verdicts)
 
 
-def check_article(grey: Image, cloth: slice, grain: float, look: Look) -> None:
+def check_article(spectra: Iterable[Floats], grain: float, look: Look) -> None:
     if not 1 / _OTHER_ARTICLE_GRAIN_RATIO < grain / look.grain < _OTHER_ARTICLE_GRAIN_RATIO:
         raise UnfitFrameError(f"{UNLIKE}: wrong cloth, or wrong pixel size")
-    if look.regularity > 2 * _NOISE_REGULARITY:
-        is_noise = (regularity < _NOISE_REGULARITY for regularity in regularities(grey, cloth))
-        if next(is_noise, False) and all(is_noise):
-            raise UnfitFrameError(f"{UNLIKE}: no weave in the picture")
+    is_noise = (weave.regularity(each) < _NOISE_REGULARITY for each in spectra)
+    if look.regularity > 2 * _NOISE_REGULARITY and _all_and_some(is_noise):
+        raise UnfitFrameError(f"{UNLIKE}: no weave in the picture")
 
 
-def is_other_weave(grey: Image, cloth: slice, look: Look) -> bool:
+def is_other_weave(spectra: Iterable[Floats], look: Look) -> bool:
     """It can still be screened, and one odd frame proves little. A run of them is another article."""
-    if not look.weaves:
-        return False
-    is_other = (
-        weave.distance(each, look.weaves) > look.weave_limit for each in weave.signatures(grey, cloth)
-    )
-    return next(is_other, False) and all(is_other)
+    is_other = (weave.distance(weave.signature(each), look.weaves) > look.weave_limit for each in spectra)
+    return bool(look.weaves) and _all_and_some(is_other)

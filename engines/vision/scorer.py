@@ -6,6 +6,7 @@ A score `s` is one that good cloth reaches once in e^s megapixels, whichever mod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import tee
 from threading import Semaphore
 
 import cv2
@@ -16,7 +17,7 @@ from engines.bundle import Engine
 from engines.cores import usable_cores
 from engines.manifest import Tail
 from engines.models.screener.infer import Screener
-from engines.vision import health
+from engines.vision import health, weave
 from engines.vision.camera_pattern import PATTERN_NAME, CameraPattern, PatternRemover
 from engines.vision.cloth import Cloth, find_cloth
 from engines.vision.light import GOOD_LEVEL, LIGHT_CELL_PX
@@ -54,6 +55,7 @@ class Scored:
     raw: Floats
     scores: Floats
     focus: health.Focus
+    is_other_weave: bool
 
     def reflectance(self, rows: slice, columns: slice) -> Floats:
         """That part of the picture, where black is 0 and good cloth is 1."""
@@ -118,21 +120,23 @@ class Scorer:
         image = self._at_engine_size(image)
         grey = grey_of(image)
         with TURNS:
-            cloth, focus = self._fit_cloth(grey)
+            cloth, focus, is_other_weave = self._fit_cloth(grey)
             grain = look.grain * min(max(cloth.light.grain / look.grain, GRAIN_LEEWAY[0]), GRAIN_LEEWAY[1])
             contrast = look.levels_per_grain / grain
             picture = cloth.evened(contrast, look.selvedge_px, self._camera)
         outputs = score_in_tiles(self._screener, picture, self.spec.reach_px)
         with TURNS:
             raw = with_lines(outputs, self.spec.line_outputs, cloth.body_cells(look.selvedge_px))
-            return Scored(image, cloth, grain, contrast, picture, raw, self._scores(image, cloth, raw), focus)
+            scores = self._scores(image, cloth, raw)
+        return Scored(image, cloth, grain, contrast, picture, raw, scores, focus, is_other_weave)
 
     def raw_scores(self, picture: Image) -> Floats:
         """Of an evened picture with no selvedge."""
         outputs = score_in_tiles(self._screener, picture, self.spec.reach_px)
         return with_lines(outputs, self.spec.line_outputs, slice(None))
 
-    def _fit_cloth(self, grey: Image) -> tuple[Cloth, health.Focus]:
+    def _fit_cloth(self, grey: Image) -> tuple[Cloth, health.Focus, bool]:
+        """With its focus, and whether its weave is another."""
         look = self.spec.look
         cloth = find_cloth(grey, look.level)
         # Any other pixel size loses some of the weave.
@@ -140,8 +144,9 @@ class Scorer:
         along, across = (sharpness * sharpest for sharpness in look.sharpness)
         focus = health.check_focus(cloth.survey, cloth.edges.inner, (along, across))
         health.check_view(cloth.survey, cloth.edges, grey.shape[1], look.view)
-        health.check_article(grey, cloth.edges.inner, cloth.light.grain, look)
-        return cloth, focus
+        spectra, again = tee(weave.spectra(grey, cloth.edges.inner))
+        health.check_article(spectra, cloth.light.grain, look)
+        return cloth, focus, health.is_other_weave(again, look)
 
     def _scores(self, image: Image, cloth: Cloth, raw: Floats) -> Floats:
         look = self.spec.look

@@ -5,11 +5,12 @@ It does not depend on brightness, contrast or where a patch lies, and hardly on 
 
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from engines.arrays import Floats, Image
+from engines.arrays import Array, Floats, Image
 
 PATCH_PX = 64
 # In waves a patch. Power between two rings or directions goes to both, which forgives some stretch and skew.
@@ -23,9 +24,18 @@ _WINDOW = np.outer(np.hanning(PATCH_PX), np.hanning(PATCH_PX)).astype(np.float32
 Signature = tuple[float, ...]
 
 
+class _Pools(NamedTuple):
+    """Which frequencies make up each ring and direction, one pool after another."""
+
+    frequencies: Array
+    weights: Floats
+    starts: Array
+    # From the pools' log powers to a signature.
+    without_trends: Floats
+
+
 @cache
-def _pooling() -> tuple[Floats, Floats]:
-    """From OpenCV's packed spectrum to each ring and direction's power, and from its log to a signature."""
+def _pools() -> _Pools:
     row, column = (each.ravel() for each in np.mgrid[:PATCH_PX, :PATCH_PX])
     across = (column + 1) // 2
     along = np.where(
@@ -40,24 +50,37 @@ def _pooling() -> tuple[Floats, Floats]:
     trends = np.vander(np.repeat(_RINGS, _DIRECTIONS), 2).astype(float)
     without_trends = np.eye(SIGNATURE_LENGTH) - trends @ np.linalg.pinv(trends)
     weights /= weights.sum(axis=1, keepdims=True)
-    return weights.astype(np.float32), without_trends.astype(np.float32)
+    pools, frequencies = np.nonzero(weights)
+    starts = np.searchsorted(pools, np.arange(SIGNATURE_LENGTH))
+    used = weights[pools, frequencies].astype(np.float32)
+    return _Pools(frequencies.copy(), used, starts, without_trends.astype(np.float32))
 
 
-def signatures(grey: Image, cloth: slice) -> Iterator[Floats]:
-    """Of a few patches of the cloth. There are none if it is smaller than one."""
+def spectra(grey: Image, cloth: slice) -> Iterator[Floats]:
+    """The power in a few patches of the cloth, as OpenCV packs it. Cloth smaller than a patch has none."""
     last_top, last_left = len(grey) - PATCH_PX, cloth.stop - PATCH_PX
-    pooling, without_trends = _pooling()
     for across, along in _PLACES if last_top >= 0 and last_left >= cloth.start else ():
         top, left = round(along * last_top), round(cloth.start + across * (last_left - cloth.start))
         patch = grey[top : top + PATCH_PX, left : left + PATCH_PX]
         levels = np.subtract(patch, cv2.mean(patch)[0], dtype=np.float32)
-        power = np.square(cv2.dft(levels * _WINDOW)).ravel()
-        yield without_trends @ np.log(pooling @ power + 1e-3)
+        yield np.square(cv2.dft(levels * _WINDOW)).ravel()
 
 
-def distance(signature: Floats, known: Sequence[Signature]) -> float:
+def regularity(spectrum: Floats) -> float:
+    """The share of its power in the strongest 1% of frequencies. White noise has 0.085."""
+    strongest = -len(spectrum) // 100
+    return float(np.partition(spectrum, strongest)[strongest:].sum() / (spectrum.sum() + 1e-6))
+
+
+def signature(spectrum: Floats) -> Floats:
+    pools = _pools()
+    powers = np.add.reduceat(spectrum.take(pools.frequencies) * pools.weights, pools.starts)
+    return np.asarray(pools.without_trends @ np.log(powers + 1e-3), np.float32)
+
+
+def distance(seen: Floats, known: Sequence[Signature]) -> float:
     """To the nearest, as the root mean square of their log powers' differences."""
-    return float(np.sqrt(np.square(_as_array(tuple(known)) - signature).sum(axis=1).min() / SIGNATURE_LENGTH))
+    return float(np.sqrt(np.square(_as_array(tuple(known)) - seen).sum(axis=1).min() / SIGNATURE_LENGTH))
 
 
 @lru_cache(maxsize=16)
