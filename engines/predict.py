@@ -10,11 +10,14 @@ from engines.arrays import Floats, Image
 from engines.bundle import Engine
 from engines.models.detector.infer import Detection, DetectorError
 from engines.models.segmenter.infer import Segmentation
+from engines.pieces.judge import Judged, PieceJudge
+from engines.pieces.outline import find_leather
+from engines.pieces.surface import within
 from engines.references import prove, prove_classifier, prove_detector, prove_segmenter
 from engines.runtimes.device import DeviceError
 from engines.vision.cascade import USUAL_MM_PER_PX, FirstStage, Outcome, SecondStage
 from engines.vision.detail import detail_of
-from engines.vision.health import UnfitFrameError, check_not_blank
+from engines.vision.health import SMALLEST_SIDE_PX, UnfitFrameError, check_not_blank
 from engines.vision.survey import grey_of
 from protocol.geometry import PixelBox
 from protocol.recipe import Sensitivity
@@ -37,6 +40,8 @@ class Prediction:
     forwarded_px: int = 0
     # From a segmenter: 0 for sound leather, else 1 + the index in `Predictor.classes`.
     mask: Image | None = None
+    # For a whole hide on a belt. Any other picture is all leather.
+    leather_px: int | None = None
     # From a classifier: its class, each class's chance, and its Grad-CAM.
     label: str | None = None
     probabilities: dict[str, float] | None = None
@@ -56,9 +61,12 @@ class Predictor:
         engine = prove(engine)
         manifest, screener = engine.manifest, engine.manifest.screener
         self._min_score, self._mm_per_px, self._has_screener = min_score, mm_per_px, screener is not None
+        self._hides = None
         if screener:
-            self._first = FirstStage(engine, sensitivity, mm_per_px or screener.mm_per_px or USUAL_MM_PER_PX)
+            mm_per_px = mm_per_px or screener.mm_per_px or USUAL_MM_PER_PX
+            self._first = FirstStage(engine, sensitivity, mm_per_px)
             self._second = SecondStage(engine, min_score)
+            self._hides = PieceJudge(engine, sensitivity, mm_per_px) if manifest.segmenter else None
         self._segmenter = prove_segmenter(engine) if manifest.segmenter else None
         self._classifier = prove_classifier(engine) if manifest.classifier else None
         is_detector_alone = not (screener or self._segmenter or self._classifier)
@@ -71,6 +79,12 @@ class Predictor:
         try:
             if self._detector:
                 return self._detect(image)
+            if (
+                self._hides
+                and min(image.shape[:2]) >= SMALLEST_SIDE_PX
+                and not find_leather(image).fills_picture
+            ):
+                return self._whole_hide(image, self._hides.judge(image))
             prediction = self._cascade(image) if self._has_screener else Prediction(0.0)
             if self._segmenter and not prediction.uninspected_reason:
                 prediction = self._with_mask(image, prediction)
@@ -80,6 +94,20 @@ class Predictor:
             return Prediction(None, uninspected_reason=str(error))
         return prediction
 
+    def _whole_hide(self, image: Image, judged: Judged) -> Prediction:
+        hide, reason = judged.judgement.hide, judged.judgement.uninspected_reason
+        if reason or hide is None:
+            return Prediction(None, uninspected_reason=reason)
+        mask, defects = np.zeros(image.shape[:2], np.uint8), []
+        for mark in sorted(judged.marks, key=lambda mark: -mark.score):
+            # A hole through which the belt shows has a name of its own, which a mask may not have.
+            index = self.classes.index(mark.flaw_class if mark.flaw_class in self.classes else UNCLASSIFIED)
+            mask[within(mark.box)][mark.pixels] = 1 + index
+            defects.append(Detection(mark.flaw_class, mark.score, mark.box))
+        return Prediction(
+            defects[0].score if defects else 0.0, tuple(defects), mask=mask, leather_px=hide.area_px
+        )
+
     def _with_mask(self, image: Image, screened: Prediction) -> Prediction:
         """Scores are the segmenter's chances, and 1 for a flaw that only the screener found."""
         assert self._segmenter is not None
@@ -87,8 +115,8 @@ class Predictor:
         found = self._segmenter.segment(image, self._mm_per_px)
         defects, mask = list(_flaws_in(found, self.classes)), found.mask
         for box in (defect.box for defect in screened.defects):
-            if not mask[box.y0 : box.y1, box.x0 : box.x1].any():
-                mask[box.y0 : box.y1, box.x0 : box.x1] = len(self.classes)
+            if not mask[within(box)].any():
+                mask[within(box)] = len(self.classes)
                 defects.append(Detection(UNCLASSIFIED, 1.0, box))
         least_detail = _LEAST_DETAIL_SHARE * self._segmenter.spec.least_detail
         if not defects and np.median(detail_of(image)) < least_detail:

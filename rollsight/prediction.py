@@ -10,7 +10,6 @@ import cv2
 import msgspec
 import numpy as np
 
-from engines.arrays import Image
 from engines.bundle import Engine
 from engines.cores import usable_cores
 from engines.predict import Prediction, Predictor
@@ -62,11 +61,12 @@ def _mask_png(prediction: Prediction, shape: tuple[int, ...], classes: Sequence[
     return cv2.imencode(".png", mask)[1].tobytes()
 
 
-def _areas(mask: Image, classes: Sequence[str], mm_per_px: float | None) -> Areas:
-    """The whole picture is taken for leather."""
+def _areas(prediction: Prediction, classes: Sequence[str], mm_per_px: float | None) -> Areas | None:
+    if (mask := prediction.mask) is None:
+        return None
     counts = np.bincount(mask[mask > 0])[1:].tolist()
     px_by_class = {name: px for name, px in zip(classes, counts, strict=False) if px}
-    return measure(px_by_class, mask.size, mm_per_px, Profile())
+    return measure(px_by_class, prediction.leather_px or mask.size, mm_per_px, Profile())
 
 
 def _json_line(path: Path, prediction: Prediction, areas: Areas | None = None) -> str:
@@ -121,8 +121,7 @@ def run_prediction(
         if heat_folder and prediction.heat is not None:
             shown = heat_overlay(image, prediction.heat)
             (heat_folder / f"{path.stem}.jpg").write_bytes(cv2.imencode(".jpg", shown)[1].tobytes())
-        areas = None if prediction.mask is None else _areas(prediction.mask, classes, mm_per_px)
-        return _json_line(path, prediction, areas)
+        return _json_line(path, prediction, _areas(prediction, classes, mm_per_px))
 
     cv2.setNumThreads(1)
     pool = ThreadPoolExecutor(usable_cores())

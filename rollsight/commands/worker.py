@@ -10,8 +10,8 @@ def worker(config: ConfigOption, print_key: PrintKeyOption = False) -> None:
     Example: rollsight worker --config worker.toml
     """
     stopping = stop_on_signals()
-    from node.worker_service import run_worker
     from node.settings import WorkerSettings
+    from node.worker_service import run_worker
     from protocol.config import load_config
 
     settings = load_config(config, WorkerSettings)

@@ -1,5 +1,6 @@
 """The segmenters that can be trained: for each, its network, its optimiser and how it sees the images."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -13,10 +14,13 @@ from engines.models.segmenter.spec import SegmenterSpec
 from engines.models.segmenter.survey import finest_scale, usual_side_px
 from engines.models.segmenter.unet import AttentionUNet
 from engines.models.training import adamw, pretrained
+from protocol.errors import InputError
 
 PRETRAINED = "mobilenetv4_conv_small.e2400_r224_in1k"
 VOTING_PX = 24
 PAPER_SIDE_PX = 256
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -31,9 +35,11 @@ class Design:
 class ShortBackbone(nn.Module):
     """A pretrained network's features down to a stride of 16, with two thin layers for its heaviest stage."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.pretrained = pretrained(name, features_only=True, out_indices=(1, 2, 3), drop_path_rate=0.1)
+        self.pretrained = pretrained(
+            PRETRAINED, features_only=True, out_indices=(1, 2, 3), drop_path_rate=0.1
+        )
         self.channels = (*self.pretrained.feature_info.channels(), 96)
         self.deepest = nn.Sequential(convolution(self.channels[-2], 96, stride=2), convolution(96, 96))
 
@@ -42,19 +48,25 @@ class ShortBackbone(nn.Module):
         return [*levels, self.deepest(levels[-1])]
 
 
-def small(masked: MaskedSet, name: str = PRETRAINED) -> Design:
-    backbone = ShortBackbone(name)
+def small(masked: MaskedSet) -> Design:
+    try:
+        backbone = ShortBackbone()
+    except InputError as error:
+        log.warning("%s Training `tiny` in its place, which needs none and is a little less accurate.", error)
+        return tiny(masked)
     network = SmallSegmenter(backbone, backbone.channels, (16, 32, 64, 96), len(masked.classes))
     optimiser = adamw({backbone.pretrained: 1.5e-3, backbone.deepest: 3e-3, network.decoder: 3e-3})
-    spec = SegmenterSpec(masked.classes, scale=finest_scale(masked), mirrors=4, voting_px=VOTING_PX)
-    return Design(spec, network, optimiser)
+    return Design(_our_spec(masked), network, optimiser)
 
 
 def tiny(masked: MaskedSet) -> Design:
     backbone = TinyBackbone()
     network = SmallSegmenter(backbone, backbone.CHANNELS, (16, 24, 32, 48), len(masked.classes))
-    spec = SegmenterSpec(masked.classes, scale=finest_scale(masked), voting_px=VOTING_PX)
-    return Design(spec, network, adamw({network: 8e-3}))
+    return Design(_our_spec(masked), network, adamw({network: 8e-3}))
+
+
+def _our_spec(masked: MaskedSet) -> SegmenterSpec:
+    return SegmenterSpec(masked.classes, scale=finest_scale(masked), mirrors=2, voting_px=VOTING_PX)
 
 
 def attention_unet(masked: MaskedSet) -> Design:

@@ -8,16 +8,18 @@ import torch
 from typer.testing import CliRunner
 
 from engines.bundle import Engine
-from engines.data.leather import leather_swatch
+from engines.data.leather import generated_hide, hide_shape, leather_swatch
 from engines.data.masked import MaskedImage, MaskedSet, read_masked, write_masked
 from engines.evaluate.masks import confusion_of, mask_figures
-from engines.models.segmenter import infer
+from engines.models.segmenter import architectures, infer
 from engines.models.segmenter.infer import with_segmenter
+from engines.models.segmenter.network import TinyBackbone
 from engines.models.segmenter.prepare import levelled
 from engines.models.segmenter.spec import GRAPH_NAME, SegmenterSpec
 from engines.models.segmenter.survey import finest_scale
 from engines.models.segmenter.unet import AttentionUNet
 from engines.models.segmenter.windows import Windows
+from engines.pieces.starters import leather_engine
 from engines.predict import Predictor
 from engines.references import prove_segmenter, with_references
 from engines.runtimes.graph import Graph
@@ -104,6 +106,21 @@ def test_a_segmenter_cannot_hide_what_the_screener_is_sure_of(quick_engine, quic
     prediction = predictor.predict(image)
     assert [defect.flaw_class for defect in prediction.defects] == ["unclassified"]
     assert predictor.classes[prediction.mask[110, 410] - 1] == "unclassified"
+
+
+def test_a_whole_hide_is_predicted_without_its_belt():
+    image, truth = generated_hide(3, 800, 600, flaws=3)
+    prediction = Predictor(leather_engine()).predict(image)
+    assert prediction.leather_px == pytest.approx(np.count_nonzero(hide_shape(3, 800, 600)), rel=0.02)
+    found, planted = prediction.mask > 0, truth > 0
+    assert (found & planted).sum() > 0.5 * (found | planted).sum()
+
+
+def test_without_its_pretrained_weights_the_default_says_so_and_trains_from_scratch(monkeypatch, caplog):
+    monkeypatch.setattr(architectures, "PRETRAINED", "no-such-network")
+    design = architectures.small(MaskedSet(CLASSES, (spotted(0),)))
+    assert isinstance(design.network.backbone, TinyBackbone)
+    assert "Cannot get the weights" in caplog.text
 
 
 def test_a_graph_that_answers_otherwise_or_not_at_all_is_not_used():
