@@ -6,6 +6,7 @@ import numpy as np
 
 from engines.arrays import Image
 from engines.pieces.outline import find_leather
+from engines.pieces.patches import broad_patches
 from engines.pieces.surface import Surface
 from engines.pieces.tiling import tiles_of
 from engines.vision.health import SMALLEST_SIDE_PX
@@ -23,7 +24,7 @@ def _is_whole_piece(image: Image) -> bool:
 
 def _cut_up(name: str, image: Image) -> Iterator[tuple[str, Image]]:
     leather = find_leather(image)
-    surface = Surface(image, leather)
+    surface = Surface(image, leather, broad_patches(leather))
     # Squares of this side leave out little of a hide's ragged rim.
     side_px = int(np.clip(leather.overview.depth_px(surface.sound_cells).max() * 0.6, *_SIDES_PX))
     for tile in tiles_of(leather.overview.whole, side_px, 0):

@@ -66,10 +66,15 @@ def marks_in(mask: Image, flaw_class: str, sureness: Image | None = None) -> Ite
         yield Mark(flaw_class, score, int(np.count_nonzero(own)), corners_of(box, blob), own)
 
 
+def pixel_counts(mask: Image, where: Array) -> Array:
+    """For each index. NumPy's count would first widen every pixel to 64 bits."""
+    return cv2.calcHist([mask], [0], where.view(np.uint8), [256], [0, 256]).ravel()
+
+
 def marks_by_class(mask: Image, classes: Sequence[str], sureness: Image) -> Iterator[Mark]:
     for box, blob in blobs(mask):
         indexes = mask[within(box)] * blob
-        for index in np.flatnonzero(cv2.calcHist([indexes], [0], None, [256], [0, 256]).ravel()[1:]):
+        for index in np.flatnonzero(pixel_counts(indexes, blob)[1:]):
             own = (indexes == index + 1).view(np.uint8)
             for mark in marks_in(own, classes[index], sureness[within(box)]):
                 yield mark.moved_into(box)

@@ -10,8 +10,9 @@ from engines.arrays import Array, Image
 from engines.bundle import Engine
 from engines.pieces.findings import mask_and_sureness
 from engines.pieces.fitness import unfit_reason
-from engines.pieces.flaws import Mark, blobs, flaws_of, marks_by_class, marks_in, outline_of
+from engines.pieces.flaws import Mark, blobs, flaws_of, marks_by_class, marks_in, outline_of, pixel_counts
 from engines.pieces.outline import find_leather
+from engines.pieces.patches import broad_patches
 from engines.pieces.screening import Flagged, HideScreener, cells_of
 from engines.pieces.surface import Surface, within
 from engines.pieces.tiling import Tile, tiles_of
@@ -36,6 +37,8 @@ _MOST_ZOOM = 4
 _HALO_CELLS = 3
 # With more of a sure flaw than this left out of the segmenter's mask, the screener's own outline counts too.
 _MOST_UNNAMED_SHARE = 0.3
+# Of a broad patch. Less may be another flaw that lies in it.
+_LEAST_NAMED_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,8 @@ class HideLook:
     """What is known of a hide before the segmenter has answered."""
 
     surface: Surface
+    # The cells of the overview that are in a broad patch.
+    patches: Array
     uninspected_reason: str | None
     flagged: Flagged | None = None
     # Each crop is a tile, at the segmenter's pixel size.
@@ -77,6 +82,16 @@ def _unnamed(sure: Array, mask: Image) -> Iterator[Mark]:
                 yield mark.moved_into(box)
 
 
+def _add_patches(patches: Image, mask: Image, sureness: Image, unnamed_index: int) -> None:
+    """Each is one flaw: of the class that the segmenter gave enough of it, if there is one."""
+    for box, blob in blobs(patches):
+        own = blob & (patches[within(box)] > 0)
+        counts = pixel_counts(mask[within(box)], own)
+        is_named = counts[1:].max() > _LEAST_NAMED_SHARE * counts.sum()
+        mask[within(box)][own] = counts[1:].argmax() + 1 if is_named else unnamed_index
+        sureness[within(box)][own] = 255
+
+
 class HideJudge:
     """Threads may share one."""
 
@@ -97,21 +112,26 @@ class HideJudge:
         """Raises UnfitFrameError if the picture shows nothing at all."""
         check_not_blank(grey_of(image))
         leather = find_leather(image)
-        surface = Surface(image, leather)
+        surface, patches = Surface(image, leather), broad_patches(leather)
         # Any other pixel size loses some of the grain.
         least_detail = self._spec.least_detail * min(self._zoom, 1 / self._zoom)
-        if reason := unfit_reason(leather, least_detail):
+        if reason := unfit_reason(leather, patches, least_detail):
             if leather.fills_picture:
                 raise UnfitFrameError(reason)
-            return HideLook(surface, reason)
+            return HideLook(surface, patches, reason)
         sides_px = (int(side_px / self._zoom) for side_px in (_CROP_PX, _CROP_MARGIN_PX))
         tiles = [tile for tile in tiles_of(leather.overview.whole, *sides_px) if surface.has_any(tile.own)]
-        flagged = self._screener.screen(surface) if self._screener else None
-        if flagged:
-            wanted = _with_halo(flagged.doubtful)
+        flagged = None
+        if self._screener:
+            # A patch is a flaw already, and could make the screener take the picture for a bad one.
+            flagged = self._screener.screen(Surface(image, leather, patches) if patches.any() else surface)
+            in_patch = _sized(patches.view(np.uint8), *flagged.doubtful.shape[::-1], cv2.INTER_NEAREST) > 0
+            wanted = _with_halo(flagged.doubtful | in_patch)
             tiles = [tile for tile in tiles if wanted[within(cells_of(tile.own))].any()]
         crops = [self._crop(surface.picture(tile.seen)) for tile in tiles]
-        return HideLook(surface, flagged.uninspected_reason if flagged else None, flagged, tiles, crops)
+        return HideLook(
+            surface, patches, flagged.uninspected_reason if flagged else None, flagged, tiles, crops
+        )
 
     def _crop(self, picture: Image) -> Crop:
         height_px, width_px = (round(side_px * self._zoom) for side_px in picture.shape[:2])
@@ -122,9 +142,8 @@ class HideJudge:
         """Raises UnfitFrameError if it is flagged all over."""
         leather = look.surface.leather
         marks, is_answered = self._segmented(look, findings)
-        for grid, flaw_class in ((leather.holes, HOLE), (look.surface.patches, UNCLASSIFIED)):
-            if grid.any():
-                marks += marks_in(leather.pixels_of(grid.astype(np.float32)), flaw_class)
+        if leather.holes.any():
+            marks += marks_in(leather.pixels_of(leather.holes), HOLE)
         marks = [mark for mark in marks if max(mark.box.width, mark.box.height) >= self._smallest_px]
         inside = leather.mask()
         hide = Hide(
@@ -145,5 +164,9 @@ class HideJudge:
                 for joined, part in zip((mask, sureness), answer, strict=True):
                     seen = _sized(part, tile.seen.width, tile.seen.height, cv2.INTER_NEAREST_EXACT)
                     joined[within(tile.own)] = seen[within(tile.own_in_seen)] * shown
-        marks = list(marks_by_class(mask, self._spec.classes, sureness))
+        classes = (*self._spec.classes, UNCLASSIFIED)
+        if look.patches.any():
+            patches = look.surface.leather.pixels_of(look.patches.view(np.uint8))
+            _add_patches(patches, mask, sureness, unnamed_index=len(classes))
+        marks = list(marks_by_class(mask, classes, sureness))
         return [*marks, *(_unnamed(look.flagged.sure, mask) if look.flagged else ())], is_answered

@@ -40,6 +40,11 @@ class Leather:
     is_cut_off: bool = False
     has_company: bool = False
 
+    @property
+    def solid(self) -> Array:
+        """The cells that are leather."""
+        return (self.inside > 0.5) & (self.holes <= 0.5)
+
     def mask(self) -> Image:
         """1 at each pixel of the picture that is inside the outline, and 0 elsewhere."""
         return self.pixels_of(self.inside)
@@ -130,10 +135,11 @@ def _holes(is_gap: Array, unlike: Floats) -> Array:
     return np.asarray(((alike >= 9) & (alike > sizes / 2))[labels] & is_gap)
 
 
-def _on_belt(overview: Overview, unlike: Floats) -> Leather | None:
+def _on_belt(overview: Overview, belt: _Colour, leather: _Colour) -> Leather | None:
+    unlike = _unlikeness(overview, belt, leather)
     is_leather = overview.smoothed(unlike, 1.5) > 0.5
     found, _ = cv2.findContours(is_leather.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    if not found:
+    if not found or is_leather[belt.cells].mean() > 0.5:
         return None
     largest, *others = sorted(found, key=cv2.contourArea, reverse=True)
     piece = cv2.drawContours(np.zeros(overview.shape, np.uint8), [largest], 0, [1], -1) > 0
@@ -155,7 +161,7 @@ def find_leather(image: Image) -> Leather:
     """In a grey or BGR picture. One with no belt to be seen is all leather, or else is a bare belt."""
     overview = overview_of(image)
     parts = _belt_and_leather(overview)
-    if parts and (leather := _on_belt(overview, _unlikeness(overview, *parts))):
+    if parts and (leather := _on_belt(overview, *parts)):
         return leather
     everywhere = np.ones(overview.shape, np.float32)
     return Leather(overview, everywhere, np.zeros_like(everywhere), fills_picture=True)

@@ -14,7 +14,7 @@ from protocol.geometry import PixelBox
 _LONGEST_CELLS = 1024
 # Keeps noise in the dark from looking like colour.
 DARK_LEVELS = 16
-_SAMPLES = 6000
+_SAMPLES = 2500
 _FITS = 3
 # A sample this many times as far from a fit as the usual one has no say in the next.
 _OUTLIER = 3.0
@@ -59,7 +59,7 @@ class Overview:
 
     def sampled(self, cells: Array) -> tuple[Array, Array]:
         """The rows and columns of an even spread of these cells."""
-        stride = max(1, int((np.count_nonzero(cells) / _SAMPLES) ** 0.5))
+        stride = max(1, round((np.count_nonzero(cells) / _SAMPLES) ** 0.5))
         rows, columns = np.nonzero(cells[::stride, ::stride])
         return rows * stride, columns * stride
 
@@ -82,7 +82,8 @@ def fitted(terms: Array, values: Array, misses: Array) -> tuple[Floats, float]:
     """The weights of terms that best give most of the values, and the usual miss. `misses` are a guess's."""
     for _ in range(_FITS):
         kept = misses <= _OUTLIER * np.median(misses)
-        weights = np.linalg.lstsq(terms[kept], values[kept], rcond=1e-4)[0]
+        some = terms[kept].astype(float)
+        weights = np.linalg.lstsq(some.T @ some, some.T @ values[kept], rcond=1e-8)[0]
         misses = np.linalg.norm(values - terms @ weights, axis=1)
     return np.asarray(weights, np.float32), float(np.median(misses))
 

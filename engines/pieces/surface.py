@@ -1,8 +1,4 @@
-"""A piece's leather as the networks are to see it: with no belt, no holes and no broad patches.
-
-Both networks judge a pixel by the leather around it. So an edge would be a flaw to them, and the middle of a
-broad patch would not.
-"""
+"""A piece as the networks are to see it: all leather, since an edge or a hole would be a flaw to them."""
 
 from functools import cached_property
 
@@ -11,15 +7,13 @@ import numpy as np
 
 from engines.arrays import Array, Floats, Image
 from engines.pieces.outline import Leather
-from engines.pieces.overview import DARK_LEVELS, fitted
+from engines.pieces.overview import DARK_LEVELS
+from engines.pieces.patches import usual_logs
 from engines.vision.light import to_levels
 from protocol.geometry import PixelBox
 
-# Along an edge, this much is part belt and part shadow. Half a cell of the overview is added to it.
+# Along an edge, this much is part belt and part shadow. A cell of the overview is added to it.
 EDGE_PX = 4
-BROAD_PX = 80
-# As log ratios: how far from the rest of the hide a broad patch is in brightness, or in hue.
-_BROAD_SHADE, _BROAD_HUE = 0.25, 0.12
 _SWATCH_PX = 192
 _SWATCHES_TRIED = 15
 
@@ -29,28 +23,13 @@ def within(box: PixelBox) -> tuple[slice, slice]:
 
 
 class Surface:
-    def __init__(self, image: Image, leather: Leather) -> None:
+    def __init__(self, image: Image, leather: Leather, left_out: Array | None = None) -> None:
+        """`left_out` are cells of the overview that are to be covered over, as the belt is."""
         self.leather, self._image, self._overview = leather, image, leather.overview
         self._edge_px = EDGE_PX + self._overview.step_px
-        solid = (leather.inside > 0.5) & (leather.holes <= 0.5)
-        sample = self._overview.sampled(solid)
-        logs = self._overview.logs[sample]
-        from_median = np.linalg.norm(logs - np.median(logs, axis=0), axis=1)
-        # The colour that the leather would have everywhere if only the light varied.
-        self._usual_logs = self._overview.surface(fitted(self._overview.terms(*sample), logs, from_median)[0])
-        # These two are grids of the overview.
-        self.patches = self._broad_patches(self._overview.depth_px(solid) > self._overview.step_px)
-        self._depth_px = self._overview.depth_px(solid & ~self.patches)
-
-    def _broad_patches(self, solid: Array) -> Array:
-        departure = self._overview.logs - self._usual_logs
-        shade = departure.mean(axis=2)
-        hue = np.linalg.norm(departure - shade[..., None], axis=2)
-        is_odd = solid & ((np.abs(shade) > _BROAD_SHADE) | (hue > _BROAD_HUE))
-        # The grain leaves gaps in one that is near the limit.
-        is_odd = cv2.medianBlur(is_odd.view(np.uint8), 5)
-        _, labels = cv2.connectedComponents(is_odd)
-        return np.isin(labels, np.unique(labels[self._overview.depth_px(is_odd) > BROAD_PX / 2]))
+        self._depth_px = self._overview.depth_px(
+            leather.solid if left_out is None else leather.solid & ~left_out
+        )
 
     @cached_property
     def sound_cells(self) -> Array:
@@ -91,7 +70,7 @@ class Surface:
         )
         afar = 1e-3
         return np.asarray(
-            (levels + afar * (np.exp(self._usual_logs) - DARK_LEVELS)) / (near + afar), np.float32
+            (levels + afar * (np.exp(usual_logs(self.leather)) - DARK_LEVELS)) / (near + afar), np.float32
         )
 
     @cached_property

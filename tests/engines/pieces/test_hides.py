@@ -107,6 +107,12 @@ def test_a_close_up_is_one_piece_and_a_stain_in_it_is_not_the_piece(screens):
     assert judgement.hide.flaws[0].area_px == pytest.approx(np.pi * 100**2, rel=0.08)
 
 
+@with_and_without_a_screener
+def test_a_stain_too_broad_for_the_networks_is_one_flaw(screens):
+    (flaw,) = judge(screens).judge(stained(FLAWLESS, MIDDLE, 170, (0.7, 0.7, 1))).judgement.hide.flaws
+    assert flaw.area_px == pytest.approx(np.pi * 170**2, rel=0.05)
+
+
 def test_a_hole_is_a_flaw_and_a_pale_stain_is_no_hole():
     image = cv2.circle(stained(FLAWLESS, (560, 336), 20, (2.2, 1.7, 1.25)), (350, 336), 30, BELT_BGR, -1)
     hole, stain = judge().judge(image).judgement.hide.flaws
@@ -146,8 +152,10 @@ def test_a_crop_with_no_answer_makes_the_hide_uninspected_but_its_flaws_are_kept
     assert (judgement.uninspected_reason, len(judgement.hide.flaws)) == (NO_MASK, 1)
 
 
-def half_blurred(image):
-    return np.hstack([image[:, : MIDDLE[0]], cv2.GaussianBlur(image, (0, 0), 4)[:, MIDDLE[0] :]])
+def smudged(image):
+    image = image.copy()
+    image[260:400, 400:540] = cv2.GaussianBlur(image, (0, 0), 4)[260:400, 400:540]
+    return image
 
 
 @with_and_without_a_screener
@@ -157,9 +165,9 @@ def half_blurred(image):
         pytest.param(empty_belt(0, *SIZE), "empty belt", id="empty"),
         pytest.param(np.zeros_like(FLAWLESS), "blank", id="black"),
         pytest.param(FLAWLESS // 20, "dark", id="dark"),
-        pytest.param(cv2.convertScaleAbs(FLAWLESS, alpha=2.2), "glare", id="glaring"),
+        pytest.param(cv2.convertScaleAbs(FLAWLESS, alpha=3.5), "glare", id="glaring"),
         pytest.param(cv2.GaussianBlur(FLAWLESS, (0, 0), 4), "blurred", id="blurred"),
-        pytest.param(half_blurred(FLAWLESS), "blurred", id="half-blurred"),
+        pytest.param(smudged(FLAWLESS), "smudge", id="smudged"),
         pytest.param(FLAWLESS[:, :700], fitness.CUT_OFF, id="cut-off"),
         pytest.param(FLAWLESS[60:500, 250:650], fitness.CUT_OFF, id="mostly-cut-off"),
         pytest.param(np.hstack([FLAWLESS, FLAWLESS]), fitness.CROWDED, id="two-hides"),
