@@ -1,10 +1,13 @@
 """Which cloth was inspected, and which pass over it counts."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from statistics import median_low
 
+from protocol.geometry import UM_PER_MM
 from protocol.records import Segment, Sighting
+from protocol.roll.joining import TOUCH_UM
 from protocol.roll.marks import Layout
 from protocol.roll.spans import Spans
 
@@ -44,9 +47,28 @@ def uninspected_stretches(layout: Layout, cameras: Sequence[str]) -> tuple[Stret
         Stretch(s.from_um, s.to_um, s.reason, tuple(names) if len(names) < len(by_camera) else ())
         for s, names in missed_by.items()
     ]
+    if layout.length_um:
+        stretches += [Stretch(0, layout.length_um, reason) for reason in _blind_strips(by_camera)]
     for at_um, cause in layout.counts_lost:
         stretches.append(Stretch(at_um, at_um, f"{cause}, {SO_UNKNOWN}" if cause else COUNT_LOST))
     return tuple(sorted(stretches))
+
+
+def _blind_strips(by_camera: Mapping[str, Sequence[Segment]]) -> Iterator[str]:
+    """Between neighbouring cameras, each of which has the cloth end where its own view does."""
+    views = []
+    for camera, segments in by_camera.items():
+        lefts_um = [s.left_um for s in segments if s.left_um is not None]
+        rights_um = [s.right_um for s in segments if s.right_um is not None]
+        if not (lefts_um and rights_um):
+            # All that this camera should have seen is uninspected already.
+            return
+        views.append((median_low(lefts_um), median_low(rights_um), camera))
+    for left_um, _, camera in views:
+        before = [(right_um, other) for start_um, right_um, other in views if start_um < left_um]
+        reach_um, neighbour = max(before, default=(left_um, camera))
+        if left_um - reach_um > TOUCH_UM:
+            yield f"cameras {neighbour} and {camera} miss {(left_um - reach_um) // UM_PER_MM} mm between them"
 
 
 def _missed(segments: Sequence[Segment], length_um: int) -> list[Stretch]:

@@ -44,6 +44,23 @@ def test_a_stretch_that_any_camera_missed_is_uninspected_and_counted_once():
     assert summary.uninspected_um == um(3)
 
 
+@pytest.mark.parametrize(
+    ("views_mm", "reasons"),
+    [
+        pytest.param([(0, 800), (700, 1500)], [], id="overlapping"),
+        pytest.param([(0, 750), (752, 1500)], [], id="abutting"),
+        pytest.param([(780, 1500), (0, 750)], ["cameras b and a miss 30 mm between them"], id="apart"),
+        pytest.param([(0, 1000), (200, 400), (900, 1500)], [], id="one-within-another"),
+    ],
+)
+def test_cloth_between_two_cameras_views_is_uninspected(views_mm, reasons):
+    views = dict(zip("abc", views_mm, strict=False))
+    segments = (segment(0, 10, camera=camera, edges_mm=view) for camera, view in views.items())
+    summary = roll(10, *segments, cameras=tuple(views))
+    assert missed(summary) == [(0, 10, reason) for reason in reasons]
+    assert summary.grade.verdict == ("incomplete" if reasons else "pass")
+
+
 def test_a_roll_with_no_cameras_is_uninspected():
     assert missed(roll(10, segment(0, 10), cameras=())) == [(0, 10, NOT_REPORTED)]
 
