@@ -186,6 +186,9 @@ class LiveSource:
                 closed.set()
         for each in running:
             each.result()
+        # The odometer has counted these, so a roll that ended without them would be short.
+        while not (stopping.is_set() or placed.empty()):
+            yield placed.get()
 
 
 def _follow(camera: Camera, feed: Feed, placed: SimpleQueue[Passing], closed: Event) -> None:

@@ -1,4 +1,3 @@
-# ruff: noqa: F811
 """A real node at its machine, with a PLC, a scanner and a browser: first with the hub, and then without."""
 
 import os
@@ -17,7 +16,6 @@ from node.settings import CameraSettings
 from node.signals import settings as wiring
 from node.sources.simulated import Simulation
 from rollsight.demo.mill import Line, Mill
-from tests.hub.conftest import browser, page  # noqa: F401
 from tests.hub.playing import PASSWORD
 from tests.waiting import PATIENCE_S, eventually
 
