@@ -102,6 +102,21 @@ def test_predict_gives_each_form_one_answer_and_names_a_heic_photo(tmp_path, eng
     assert "Export it as JPEG" in heic["reason"]
 
 
+def test_evaluate_takes_every_form_and_names_a_heic_photo(tmp_path, engine, quick_web):
+    good = quick_web().frame(0)[0]
+    for kind, image in (("Good", good), ("Löcher", cv2.circle(good.copy(), (384, 128), 12, 250, -1))):
+        (tmp_path / kind).mkdir()
+        (tmp_path / kind / "Thumbs.db").touch()
+        for name, convert in FORMS.items():
+            convert(image).save(tmp_path / kind / name, exif=convert(image).getexif())
+    flagged = json.loads(rollsight("evaluate", engine, tmp_path, "--json"))["classes"]["Löcher"][
+        "images_flagged"
+    ]
+    assert flagged["count"] == flagged["total"] == len(FORMS)
+    (tmp_path / "Good" / "z.HEIC").write_bytes(HEIC)
+    assert "Export it as JPEG" in rollsight("evaluate", engine, tmp_path)
+
+
 def huge_png(path):
     header = b"IHDR" + struct.pack(">IIBBBBB", 60_000, 60_000, 8, 2, 0, 0, 0)
     path.write_bytes(

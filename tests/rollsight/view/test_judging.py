@@ -2,8 +2,10 @@ import cv2
 import numpy as np
 import pytest
 
-from engines.data import leather
+from engines.data import leather, zippers
 from engines.data.belt import empty_belt
+from engines.models.classifier.infer import Classifier
+from engines.pieces.starters import zipper_engine
 from protocol.recipe import Sensitivity
 from protocol.roll.profile import Profile
 from rollsight.view.drawing import Style, draw
@@ -59,3 +61,17 @@ def test_cloth_fails_on_a_flaw_which_is_drawn_where_it_is(quick_engine, quick_we
     assert (reading.result.verdict, sum(reading.result.flaws.values())) == ("bad", 1)
     changed = np.argwhere((draw(holed, reading, classes, Style()) != holed[..., None]).any(axis=2))
     assert changed.mean(axis=0) == pytest.approx((128, 384), abs=8)
+
+
+def test_a_zipper_is_judged_whole_and_shows_where_its_flaw_is():
+    judge = judge_for(zipper_engine(), Sensitivity(), Profile(ignored_classes=zippers.FLAWS), None)
+    images = [zippers.generated_zipper(seed, flaw) for seed in range(4) for flaw in (None, zippers.FLAWS[0])]
+    labels = [answer.label for answer in map(Classifier(zipper_engine()).classify, images)]
+    assert len(set(labels)) > 1
+    for label, reading in zip(labels, map(judge.read, images), strict=True):
+        assert reading.result.verdict == ("good" if label == zippers.GOOD else "bad")
+        assert reading.mask.max() == (0 if label == zippers.GOOD else 1 + judge.classes.index(label))
+        assert not reading.mask.all()
+        assert sum(reading.result.chances.values()) == pytest.approx(1)
+    assert zippers.GOOD not in judge.classes
+    assert judge.read(np.zeros((320, 160), np.uint8)).result.verdict == "uninspected"

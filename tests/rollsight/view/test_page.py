@@ -51,6 +51,8 @@ def test_hiding_a_class_changes_the_drawing_and_not_the_verdict_or_the_numbers(p
     word, picture = page.locator("#word"), page.locator("#picture")
     expect(word).to_contain_text("Fail")
     expect(page.locator("#about")).to_contain_text(MARKUP)
+    page.set_viewport_size({"width": 1600, "height": 500})
+    expect(picture).to_be_in_viewport(ratio=1)
     table, drawings = page.locator("table").inner_text(), [picture.get_attribute("src")]
 
     def redrawn():
