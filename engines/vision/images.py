@@ -20,7 +20,7 @@ from PIL import ExifTags, TiffImagePlugin
 from engines.arrays import Array, Image
 from protocol.errors import InputError
 
-SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".jfif", ".tif", ".tiff", ".bmp"})
+SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".jfif", ".mpo", ".tif", ".tiff", ".bmp"})
 MOST_PIXELS = 150_000_000
 # That many pixels of 16-bit colour, uncompressed, fit.
 MOST_FILE_BYTES = 1_000_000_000

@@ -74,10 +74,10 @@ def test_too_many_pixels_are_refused_from_the_header(tmp_path, monkeypatch):
 
 
 def test_a_folder_is_listed_in_natural_order_without_strays(tmp_path):
-    for name in ("f10.png", "F2.JPG", "f1.tiff", "._f1.png", "Thumbs.db", "notes.txt"):
+    for name in ("f10.png", "f11.mpo", "F2.JPG", "f1.tiff", "._f1.png", "Thumbs.db", "notes.txt"):
         (tmp_path / name).touch()
     (tmp_path / "masks.png").mkdir()
-    assert [path.name for path in list_images(tmp_path)] == ["f1.tiff", "F2.JPG", "f10.png"]
+    assert [path.name for path in list_images(tmp_path)] == ["f1.tiff", "F2.JPG", "f10.png", "f11.mpo"]
 
 
 def test_a_heic_photo_is_listed_unless_it_has_been_exported(tmp_path):
