@@ -41,6 +41,12 @@ class Examples:
     def classes(self) -> tuple[str, ...]:
         return tuple(sorted({image.label for image in self.images}))
 
+    def group_numbers(self) -> list[int]:
+        """A picture of no group is a group of its own."""
+        numbers: dict[str | int, int] = {}
+        names = (image.group or index for index, image in enumerate(self.images))
+        return [numbers.setdefault(name, len(numbers)) for name in names]
+
     def of_parts(self, *parts: Part | None) -> "Examples":
         return replace(self, images=[image for image in self.images if image.part in parts])
 

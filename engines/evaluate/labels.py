@@ -168,8 +168,8 @@ def _verdict_figures(answers: Sequence[Answer], good_class: str | None) -> Verdi
 def _over_groups(answers: Sequence[Answer]) -> Callable[[Callable[[Array], float]], Estimate]:
     """A bootstrap that draws whole groups, since copies of one photograph are right or wrong together."""
     members = defaultdict(list)
-    for index, answer in enumerate(answers):
-        members[answer.example.group or index].append(index)
+    for index, number in enumerate(Examples([answer.example for answer in answers], None).group_numbers()):
+        members[number].append(index)
     groups = list(members.values())
     return lambda figure: resampled(
         lambda drawn: figure(np.array([index for number in drawn for index in groups[number]])), len(groups)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
+from engines.evaluate.labels import LabelReport
 from engines.evaluate.masks import MaskReport
 from engines.evaluate.report import Report
 from engines.evaluate.statistics import Share
@@ -14,6 +15,17 @@ from engines.models.detector.quality import RECALL_STEPS
 def mask_plots(report: MaskReport) -> Iterator[tuple[str, Figure]]:
     for name, figures in (("confusion", report.normal_light), ("confusion-low-light", report.low_light)):
         yield name, confusion_figure(("sound", *report.classes), figures.confusion)
+
+
+def label_plots(report: LabelReport) -> Iterator[tuple[str, Figure]]:
+    names = list(next(iter(report.confusion.values())))
+    counts = [[report.confusion.get(true, {}).get(given, 0) for given in names] for true in names]
+    yield "confusion", confusion_figure(names, counts)
+    recalls = {name: shares.recall for name, shares in report.classes.items()}
+    yield "classes", _intervals(recalls, "Named right, with 95% intervals")
+    if verdicts := report.verdicts:
+        curve = {f"AUC {verdicts.auc.value:.3f}": verdicts.roc}
+        yield "roc", _curves(curve, "Good images flagged", "Flawed images flagged")
 
 
 def confusion_figure(classes: Sequence[str], counts: Sequence[Sequence[int]]) -> Figure:

@@ -15,7 +15,7 @@ MOST_UNINSPECTED_LISTED = 10
 def describe(report: Report) -> str:
     sections = [
         [f"Engine {report.engine_id[:12]}. Brackets are 95% intervals.", *report.notes],
-        list(_uninspected(report.uninspected)),
+        list(uninspected_lines(report.uninspected)),
         list(_images(report.images)),
         list(_classes(report)),
         list(_roll(report.roll)) if report.roll else [],
@@ -67,7 +67,7 @@ def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
     yield from ("   ".join(row).rstrip() for row in zip(*padded, strict=True))
 
 
-def _uninspected(reasons: dict[str, str]) -> Iterator[str]:
+def uninspected_lines(reasons: dict[str, str]) -> Iterator[str]:
     if reasons:
         yield f"{len(reasons)} images could not be judged. Each counts against the engine:"
     yield from (f"  {path}: {why}" for path, why in list(reasons.items())[:MOST_UNINSPECTED_LISTED])

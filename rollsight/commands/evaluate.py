@@ -9,7 +9,14 @@ import typer
 
 from protocol.errors import InputError
 from protocol.recipe import Sensitivity
-from rollsight.commands.options import DEFAULT, MM_PER_PX, FalseAlarms, SecondLookPercent, SmallestFlawMm
+from rollsight.commands.options import (
+    DEFAULT,
+    MM_PER_PX,
+    FalseAlarms,
+    GroupBefore,
+    SecondLookPercent,
+    SmallestFlawMm,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -26,16 +33,20 @@ def evaluate(
     second_look: SecondLookPercent = DEFAULT.second_look_percent,
     mm_per_px: Annotated[float | None, MM_PER_PX] = None,
     smallest_flaw_mm: SmallestFlawMm = DEFAULT.smallest_flaw_mm,
+    group_before: GroupBefore = None,
 ) -> None:
     """Measures an engine on labelled images, with intervals and for each class.
 
     Example: rollsight evaluate poplin.engine poplin-test/ --out plots/
     """
     from engines.bundle import Engine
+    from engines.data.classed import read_classed
     from engines.data.labelled import read_labelled
     from engines.data.masked import read_masked
     from engines.evaluate import evaluate as evaluate_flaws
     from engines.evaluate import plots, text
+    from engines.evaluate.label_text import describe_labels
+    from engines.evaluate.labels import evaluate_labels
     from engines.evaluate.masks import evaluate_masks
 
     def show(report: object, described: str, figures: Iterable[tuple[str, "Figure"]]) -> None:
@@ -48,6 +59,9 @@ def evaluate(
     if loaded.manifest.segmenter:
         masks = evaluate_masks(loaded, read_masked(data), mm_per_px)
         show(masks, text.describe_masks(masks), plots.mask_plots(masks))
+    elif loaded.manifest.classifier:
+        labels = evaluate_labels(loaded, read_classed(data, group_before=group_before))
+        show(labels, describe_labels(labels), plots.label_plots(labels))
     else:
         sensitivity = Sensitivity(false_alarms, smallest_flaw_mm, second_look)
         flaws = evaluate_flaws(loaded, read_labelled(data), sensitivity, mm_per_px)

@@ -6,9 +6,11 @@ from typing import Annotated
 
 import typer
 
+from engines.models.classifier.architectures import PAPER_TRANSFORMER, VARIANTS, Architecture, Settings
 from protocol.errors import InputError
 from rollsight.commands.learn import starting_engine
-from rollsight.commands.options import a_number
+from rollsight.commands.options import GroupBefore, a_number
+from rollsight.commands.train_classifier import ArchitectureOption, Transformer, Trials
 from rollsight.commands.training import Seed, Steps, start_budget
 
 # The fabric paper's section 5.2.
@@ -84,3 +86,32 @@ def leather(
     from rollsight.papers.table import written
 
     print(written(compare(read_masked([data]), minutes, steps, seed), as_json))
+
+
+@app.command()
+def zipper(
+    data: Annotated[Path, typer.Argument(help="MVTec AD, or its zipper folder.")],
+    architecture: ArchitectureOption = Architecture.DUALFUSIONNET,
+    transformer: Transformer = PAPER_TRANSFORMER,
+    trials: Trials = 20,
+    epochs: Annotated[int, typer.Option(min=1, help="The most in any one run.")] = 100,
+    minutes: Annotated[
+        float | None, typer.Option(min=0.05, callback=a_number, help="Cut the runs short, to finish in this.")
+    ] = None,
+    group_before: GroupBefore = None,
+    steps: Steps = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """DualFusionNet or an ablation, in five folds. With the paper's search it takes weeks on a CPU.
+
+    Example: rollsight paper zipper mvtec_anomaly_detection/ --trials 0 --minutes 600
+    """
+    if architecture not in VARIANTS and not (minutes or steps):
+        raise InputError(f"The {architecture.value} classifier does not stop by itself. Give --minutes.")
+    budget = start_budget(minutes or math.inf, steps)
+    from rollsight.papers.table import written
+    from rollsight.papers.zipper import compare, read_zippers
+
+    settings = Settings(transformer=transformer, trials=trials, epochs=epochs)
+    print(written(compare(read_zippers(data, group_before), architecture, settings, budget, seed), as_json))

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 
-import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold
 
 from engines.arrays import Array
@@ -10,17 +9,10 @@ from engines.data.classed import Examples
 from protocol.errors import InputError
 
 
-def group_numbers(examples: Examples) -> Array:
-    """A picture of no group is a group of its own."""
-    numbers: dict[str | int, int] = {}
-    names = (image.group or index for index, image in enumerate(examples.images))
-    return np.array([numbers.setdefault(name, len(numbers)) for name in names])
-
-
 def fewest_groups(examples: Examples) -> tuple[int, str]:
     """The number of groups in the class that has the fewest, and that class."""
     groups = defaultdict(set)
-    for image, number in zip(examples.images, group_numbers(examples), strict=True):
+    for image, number in zip(examples.images, examples.group_numbers(), strict=True):
         groups[image.label].add(number)
     return min((len(numbers), name) for name, numbers in groups.items())
 
@@ -35,6 +27,6 @@ def folds(examples: Examples, count: int, seed: int) -> list[tuple[Array, Array]
     labels = [image.label for image in examples.images]
     return list(
         StratifiedGroupKFold(count, shuffle=True, random_state=seed).split(
-            labels, labels, group_numbers(examples)
+            labels, labels, examples.group_numbers()
         )
     )

@@ -1,6 +1,7 @@
 """The classifiers for the line: a light trunk, a map of evidence for each class, and pooling."""
 
 from collections.abc import Sequence
+from functools import reduce
 from itertools import pairwise
 
 import torch
@@ -10,7 +11,7 @@ from torch.nn import functional
 from engines.models.detector.layers import convolution
 from engines.models.training import pretrained
 
-PRETRAINED = "mobilenetv3_large_100.ra_in1k"
+PRETRAINED, STAGES, CHANNELS = "mobilenetv3_large_100.ra_in1k", 5, 112
 IMAGENET_MEAN, IMAGENET_SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 TINY_CHANNELS = (3, 16, 32, 48, 64, 64)
 DROPOUT = 0.1
@@ -45,12 +46,20 @@ class PooledClassifier(nn.Module):
         return all_over.mean((2, 3)) + soft_peak, all_over + local
 
 
+class Together(nn.ModuleList):
+    """Classifiers whose logits add up, and so their Grad-CAMs too. Their maps are of one size."""
+
+    def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
+        logits, maps = zip(*(member(pictures) for member in self), strict=True)
+        return reduce(torch.add, logits), reduce(torch.add, maps)
+
+
 def small(is_flaw: Sequence[bool]) -> PooledClassifier:
-    """A pretrained MobileNetV3."""
+    """A pretrained MobileNetV3, as far as its maps are a sixteenth of the picture's size."""
     network = pretrained(PRETRAINED)
     # The first layers see only edges and grain, and cost the most to train.
     first = nn.Sequential(network.conv_stem, network.bn1, network.blocks[0]).requires_grad_(False)
-    return PooledClassifier(nn.Sequential(first, *network.blocks[1:]), 960, is_flaw)
+    return PooledClassifier(nn.Sequential(first, *network.blocks[1:STAGES]), CHANNELS, is_flaw)
 
 
 def tiny(is_flaw: Sequence[bool]) -> PooledClassifier:

@@ -39,12 +39,15 @@ class Pictures:
     pixels: Image
     # Indexes into the spec's classes.
     labels: Array
+    groups: Array
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def picked(self, indexes: Array) -> "Pictures":
-        return replace(self, pixels=self.pixels[indexes], labels=self.labels[indexes])
+        return replace(
+            self, pixels=self.pixels[indexes], labels=self.labels[indexes], groups=self.groups[indexes]
+        )
 
     def class_weights(self) -> Tensor:
         """With these in the loss, each class counts the same however few pictures it has."""
@@ -115,7 +118,8 @@ def load_pictures(examples: Examples, side_px: int | None = None, *, square: boo
         brightness=(min(brightnesses) / BRIGHTNESS_MARGIN, min(255, max(brightnesses) * BRIGHTNESS_MARGIN)),
         least_contrast=min(contrasts) / CONTRAST_MARGIN,
     )
-    return Pictures(spec, pixels, np.array([classes.index(image.label) for image in examples.images]))
+    labels = np.array([classes.index(image.label) for image in examples.images])
+    return Pictures(spec, pixels, labels, np.array(examples.group_numbers()))
 
 
 def _read(example: Example) -> Image:

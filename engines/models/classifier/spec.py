@@ -30,6 +30,8 @@ class ClassifierSpec(Struct, frozen=True):
     least_contrast: _Level = 0.0
     # Good is a score under this. Unlikely flaws add up, so being the likeliest class is not enough.
     cut_off: Annotated[float, Meta(ge=0, le=0.5)] = 0.5
+    # What it was trained as, and what retraining makes again.
+    architecture: str = "small"
 
     def __post_init__(self) -> None:
         if self.good_class is not None and self.good_class not in self.classes:

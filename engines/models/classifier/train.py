@@ -3,9 +3,11 @@
 import logging
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -22,6 +24,7 @@ from engines.models.classifier.architectures import VARIANTS, Architecture, Sett
 from engines.models.classifier.augment import varied
 from engines.models.classifier.dual_fusion import SIDE_PX, DualFusionNet
 from engines.models.classifier.infer import Classified, classify, with_classifier
+from engines.models.classifier.likeness import Likeness
 from engines.models.classifier.pictures import Pictures, load_pictures, shuffled_for_ever
 from engines.models.classifier.spec import ClassifierSpec
 from engines.models.training import Budget, adamw, export_onnx, fit
@@ -31,6 +34,8 @@ BATCH_SIZE = 8
 LABEL_SMOOTHING = 0.05
 # For each: its network, and the learning rates of its trunk and of its head.
 LIGHT = {Architecture.SMALL: (networks.small, 1e-3, 3e-3), Architecture.TINY: (networks.tiny, 4e-3, 4e-3)}
+# The most of the minutes that remembering pictures may take.
+LIKENESS_SHARE = 0.4
 # The paper validates on a tenth of the training pictures.
 VALIDATION_FOLDS = 10
 # The cut-off is lowered until it flags this share of so many flawed training pictures.
@@ -61,6 +66,14 @@ class Trained:
         return with_classifier(engine, graph, self.spec, self.account)
 
 
+class _Fitted(NamedTuple):
+    network: nn.Module
+    pictures: Pictures
+    # Of the pictures with these indexes, with no help from having remembered them.
+    logits_of: Callable[[Array], Tensor]
+    how: str
+
+
 def train_classifier(
     engine: Engine,
     examples: Examples,
@@ -82,8 +95,10 @@ def train_network(
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
     train = _train_light if architecture in LIGHT else _train_paper
-    network, pictures, how = train(examples, budget, architecture, settings, rng)
-    spec = msgspec.structs.replace(pictures.spec, cut_off=_cut_off(network, pictures, rng))
+    network, pictures, logits_of, how = train(examples, budget, architecture, settings, rng)
+    spec = msgspec.structs.replace(
+        pictures.spec, cut_off=_cut_off(pictures, logits_of, rng), architecture=architecture.value
+    )
     return Trained(
         network, spec, f"{architecture.value} classifier on {len(pictures)} pictures, seed {seed}: {how}"
     )
@@ -91,25 +106,33 @@ def train_network(
 
 def _train_light(
     examples: Examples, budget: Budget, architecture: Architecture, settings: Settings, rng: Rng
-) -> tuple[nn.Module, Pictures, str]:
+) -> _Fitted:
     pictures = load_pictures(examples, settings.side_px)
     build, trunk_rate, head_rate = LIGHT[architecture]
     network = build([name != examples.good_class for name in pictures.spec.classes])
     network.to(memory_format=torch.channels_last)
+    likeness = (
+        Likeness(pictures, budget.share(LIKENESS_SHARE)) if architecture is Architecture.SMALL else None
+    )
+    whole = networks.Together([network, likeness] if likeness else [network])
     order, weights = shuffled_for_ever(len(pictures), rng), pictures.class_weights()
 
     def batch_loss(_progress: float) -> Tensor:
         inputs, labels = pictures.batch(np.fromiter(islice(order, BATCH_SIZE), int), partial(varied, rng=rng))
         return functional.cross_entropy(network(inputs)[0], labels, weights, label_smoothing=LABEL_SMOOTHING)
 
+    def logits_of(indexes: Array) -> Tensor:
+        logits: Tensor = network(pictures.batch(indexes)[0])[0]
+        return logits + likeness.left_out[indexes] if likeness else logits
+
     optimiser = adamw({network.trunk: trunk_rate, network.head: head_rate})
-    steps = fit(network, optimiser, batch_loss, _leaving_the_ending(budget, network, pictures.spec))
-    return network, pictures, f"{steps} steps"
+    steps = fit(network, optimiser, batch_loss, _leaving_the_ending(budget, whole, pictures.spec))
+    return _Fitted(whole, pictures, logits_of, f"{steps} steps")
 
 
 def _train_paper(
     examples: Examples, budget: Budget, architecture: Architecture, settings: Settings, rng: Rng
-) -> tuple[nn.Module, Pictures, str]:
+) -> _Fitted:
     # These bring in scikit-learn and Optuna, which would cost the default seconds of its minutes.
     from engines.models.classifier.folds import fewest_groups, folds
     from engines.models.classifier.paper_training import train_in_two_phases
@@ -123,7 +146,8 @@ def _train_paper(
     )
     network = DualFusionNet(len(pictures.spec.classes), VARIANTS[architecture], settings)
     budget = _leaving_the_ending(budget, network, pictures.spec)
-    return network, training, train_in_two_phases(network, training, valid, settings, budget, rng)
+    how = train_in_two_phases(network, training, valid, settings, budget, rng)
+    return _Fitted(network, training, lambda indexes: network.logits(training.batch(indexes)[0]), how)
 
 
 def _leaving_the_ending(budget: Budget, network: nn.Module, spec: ClassifierSpec) -> Budget:
@@ -140,7 +164,7 @@ def _leaving_the_ending(budget: Budget, network: nn.Module, spec: ClassifierSpec
     return budget.keeping_back(3 * (packed_s - began_s) + passes * (time.monotonic() - packed_s) + CLOSING_S)
 
 
-def _cut_off(network: nn.Module, pictures: Pictures, rng: Rng) -> float:
+def _cut_off(pictures: Pictures, logits_of: Callable[[Array], Tensor], rng: Rng) -> float:
     """A half, unless that passes flaws that it was trained on: a half-trained network must err to rejects."""
     spec = pictures.spec
     if spec.good_class is None:
@@ -151,9 +175,7 @@ def _cut_off(network: nn.Module, pictures: Pictures, rng: Rng) -> float:
     good = spec.classes.index(spec.good_class)
     flawed = rng.permutation(np.flatnonzero(pictures.labels != good))[:CHECKED_PICTURES]
     with torch.no_grad():
-        scores = [
-            1 - network(pictures.batch(index)[0])[0].softmax(1)[0, good].item() for index in flawed[:, None]
-        ]
+        scores = [1 - logits_of(index).softmax(1)[0, good].item() for index in flawed[:, None]]
     needed = float(np.quantile(scores, 1 - LEAST_RECALL, method="lower"))
     if needed >= spec.cut_off:
         return spec.cut_off
