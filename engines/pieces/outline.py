@@ -15,12 +15,16 @@ from engines.pieces.overview import DARK_LEVELS, Overview, fitted, overview_of
 
 _SPLITS = 4
 # Two colours are apart by this many times the usual unevenness of each, and by this log ratio.
-_LEAST_CONTRAST, _LEAST_STEP = 6.0, 0.15
+_LEAST_CONTRAST, _LEAST_STEP = 4.0, 0.06
 # Two materials differ by one of these ratios, as no stain or shadow does.
 _OTHER_DETAIL, _OTHER_BRIGHTNESS = 1.8, 2.8
+# Hardly more than a sensor's noise.
+_BARE_DETAIL = 0.008
 # Of the picture. Anything less is a flaw in a close-up, or dirt on a bare belt.
 _LEAST_BELT_SHARE, _LEAST_PIECE_SHARE, _LEAST_PLAIN_PIECE_SHARE = 0.02, 0.05, 0.2
 _NARROWEST_PIECE_PX = 48
+# A piece stands out from the belt in a step, where a flaw in a close-up fades into the leather.
+_PLAINLY_LEATHER, _MOST_VAGUE_SHARE = 0.7, 0.2
 # Of the piece. Anything less beside it is an offcut.
 _SECOND_PIECE_SHARE = 0.1
 # The middle of a hole is at most this far from the belt's colour towards the leather's.
@@ -100,13 +104,15 @@ def _belt_and_leather(overview: Overview) -> tuple[_Colour, _Colour] | None:
     if colours is None or min(colour.cells.mean() for colour in colours) < _LEAST_BELT_SHARE:
         return None
     inner, outer = sorted(colours, key=lambda colour: _rim(colour.cells).mean())
-    rougher = _detail(overview, inner.cells) / _detail(overview, outer.cells)
+    outer_detail = _detail(overview, outer.cells)
+    rougher = _detail(overview, inner.cells) / outer_detail
     brighter = float(np.exp((inner.logs[0, 0] - outer.logs[0, 0]).mean()))
     if rougher > _OTHER_DETAIL:
         return outer, inner
     if rougher < 1 / _OTHER_DETAIL and _rim(inner.cells).any():
         return inner, outer
     is_other = rougher < 1 / _OTHER_DETAIL or max(brighter, 1 / brighter) > _OTHER_BRIGHTNESS
+    is_other = is_other or outer_detail < _BARE_DETAIL
     return (outer, inner) if is_other and inner.cells.mean() > _LEAST_PLAIN_PIECE_SHARE else None
 
 
@@ -144,6 +150,8 @@ def _on_belt(overview: Overview, belt: _Colour, leather: _Colour) -> Leather | N
     largest, *others = sorted(found, key=cv2.contourArea, reverse=True)
     piece = cv2.drawContours(np.zeros(overview.shape, np.uint8), [largest], 0, [1], -1) > 0
     if piece.mean() < _LEAST_PIECE_SHARE or 2 * overview.depth_px(piece).max() < _NARROWEST_PIECE_PX:
+        return None
+    if np.mean(unlike[piece & is_leather] < _PLAINLY_LEATHER) > _MOST_VAGUE_SHARE:
         return None
     # What runs out of the picture is the machine, or a neighbour that has a picture of its own.
     last = np.subtract(overview.shape[::-1], 1)

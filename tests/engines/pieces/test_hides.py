@@ -8,16 +8,18 @@ import shapely
 
 from engines.bundle import Engine
 from engines.data.belt import BELT_BGR, empty_belt
-from engines.data.leather import CLASSES, MM_PER_PX, generated_hide, hide_shape, leather_swatch
+from engines.data.leather import CLASSES, MM_PER_PX, Finish, generated_hide, hide_shape, leather_swatch
 from engines.data.leather_flaws import paint_flaw
 from engines.learn import learn
 from engines.pieces import fitness
 from engines.pieces.flaws import flaws_of, marks_in
 from engines.pieces.hides import NO_MASK
 from engines.pieces.judge import PieceJudge
+from engines.pieces.outline import find_leather
 from engines.pieces.starters import leather_engine, with_starter_segmenter
 from engines.references import prove
 from engines.vision.cascade import SecondStage
+from engines.vision.images import read_image
 from protocol.errors import InputError
 from protocol.examining import MOST_CROP_BYTES, Finding
 from protocol.limits import MOST_RECORD_BYTES
@@ -90,6 +92,24 @@ def test_a_flawless_hide_is_grade_a_and_its_edge_is_no_flaw(image):
     judgement = judge().judge(image).judgement
     assert (verdict(judgement), judgement.hide.flaws) == ("good", ())
     assert judgement.hide.area_px == pytest.approx(np.count_nonzero(SHAPE), rel=0.005)
+
+
+@pytest.mark.parametrize(
+    "finish",
+    [
+        pytest.param(Finish((185, 195, 215), relief=0.004), id="as-smooth-as-the-belt"),
+        pytest.param(Finish((172, 172, 176), relief=0.03), id="nearly-the-belts-colour"),
+        pytest.param(Finish((22, 20, 20)), id="black"),
+    ],
+)
+def test_other_leathers_are_outlined_too(finish):
+    found = find_leather(generated_hide(4, 480, 360, 2, finish)[0]).mask()
+    assert np.mean(found != hide_shape(4, 480, 360)) < 0.005
+
+
+def test_real_close_ups_are_all_leather(real_data):
+    paths = sorted((real_data / "leather-masks" / "images").iterdir())
+    assert [path.name for path in paths if not find_leather(read_image(path)).fills_picture] == []
 
 
 def test_only_what_is_flagged_is_segmented_unless_all_is_asked_for():
