@@ -19,9 +19,11 @@ BLOCK_CELLS = 5
 WINDOW_PX = 64
 # A flaw reaches as far as its cells score this.
 EXTENT_SCORE = -1.0
+# Beside a stronger flaw, another counts if it scores this, and the scores between them fall to this share.
+_PLAIN_SCORE, _VALLEY_SHARE = 8.0, 0.5
 _CONTEXT_PX = 24
 _LARGEST_CROP_PX = 256
-_NEIGHBOURS = np.ones((3, 3), np.uint8)
+_NEIGHBOURS, _NEARBY = np.ones((3, 3), np.uint8), np.ones((5, 5), np.uint8)
 
 
 class Peak(NamedTuple):
@@ -57,8 +59,22 @@ def _cell_box(x: int, y: int, width: int = 1, height: int = 1) -> PixelBox:
     return PixelBox(*(int(edge) * CELL_PX for edge in (x, y, x + width, y + height)))
 
 
+def _outshone(heights: Array, core: Array, least_height: float) -> Iterator[Array]:
+    """The cells of each weaker flaw that lies in a strong one's halo, but is a hill of its own."""
+    left, top, width, height = cv2.boundingRect(core.view(np.uint8))
+    is_top = (heights > least_height) & (heights >= cv2.dilate(heights, _NEARBY))
+    is_top[top : top + height, left : left + width] = False
+    while is_top.any():
+        summit = np.unravel_index((heights * is_top).argmax(), heights.shape)
+        _, hills = cv2.connectedComponents((heights > _VALLEY_SHARE * heights[summit]).view(np.uint8))
+        hill = hills == hills[summit]
+        if heights[hill].max() == heights[summit]:
+            yield hill
+        is_top &= ~hill
+
+
 def flaw_peaks(scores: Floats, least_score: float) -> list[Peak]:
-    """One peak for each patch of high scores that reaches `least_score`, strongest first."""
+    """A peak for each flaw in the patches of high scores that reach `least_score`, strongest first."""
     if scores.max() <= least_score:
         return []
     level = min(EXTENT_SCORE, least_score)
@@ -72,14 +88,17 @@ def flaw_peaks(scores: Floats, least_score: float) -> list[Peak]:
         left, top, width, height, _ = boxes[label]
         around = np.s_[top : top + height, left : left + width]
         own = np.where(labels[around] == label, heights[around], 0)
-        y, x = np.unravel_index(own.argmax(), own.shape)
         # A strong flaw lifts the cells beside it too, but not by nearly as much.
-        core = own > np.maximum(cv2.dilate(own, np.ones((5, 5), np.uint8)) * 0.45, 0)
+        core = own > np.maximum(cv2.dilate(own, _NEARBY) * 0.45, 0)
         # Nor does its score stop dead where a long one ends.
         core &= own > 0.4 * np.median(own[core])
-        box = _cell_box(*cv2.boundingRect(core.view(np.uint8))).moved(int(left) * CELL_PX, int(top) * CELL_PX)
-        centre = (int(cell) * CELL_PX + CELL_PX // 2 for cell in (left + x, top + y))
-        peaks.append(Peak(float(own[y, x] + level), box, *centre))
+        for cells in (core, *_outshone(own, core, max(least_score, _PLAIN_SCORE) - level)):
+            y, x = np.unravel_index((own * cells).argmax(), own.shape)
+            box = _cell_box(*cv2.boundingRect(cells.view(np.uint8))).moved(
+                int(left) * CELL_PX, int(top) * CELL_PX
+            )
+            centre = (int(cell) * CELL_PX + CELL_PX // 2 for cell in (left + x, top + y))
+            peaks.append(Peak(float(own[y, x] + level), box, *centre))
     return sorted(peaks, reverse=True)
 
 
