@@ -86,7 +86,7 @@ def review_piece(
 
 def undo(session: Session, who: Who, lot: Lot, review_id: int | None = None) -> tuple[ReviewRow, PieceRow]:
     """Left out, the review is this person's latest in the lot. Returns the one that was undone."""
-    undone = undo_review(session, who, lot.row, piece_reviews_in_force(session, lot.row.id), review_id)
+    undone = undo_review(session, who, lot.row, review_id)
     row = session.get_one(PieceRow, (lot.row.id, undone.piece_number))
     _regrade(session, lot, row)
     return undone, row

@@ -11,7 +11,7 @@ from hub.review.codes import known_class
 from hub.review.signing import refuse_if_signed
 from hub.review.view import RollView, view_of
 from hub.store.figures import store_figures
-from hub.store.reviews import add_review, reviews_in_force, undo_review
+from hub.store.reviews import add_review, undo_review
 from hub.store.tables.reviews import ReviewRow
 from hub.store.tables.rolls import RollRow
 from protocol.errors import InputError
@@ -75,7 +75,7 @@ def undo(
 ) -> tuple[ReviewRow, RollView]:
     """Left out, the review is this person's latest. Returns the review that was undone."""
     refuse_if_signed(roll)
-    undone = undo_review(session, who, roll, reviews_in_force(session, roll.id), review_id)
+    undone = undo_review(session, who, roll, review_id)
     return undone, store_figures(session, roll)
 
 

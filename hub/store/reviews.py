@@ -4,8 +4,8 @@ import time
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from sqlalchemy import insert, select
-from sqlalchemy.orm import Session
+from sqlalchemy import exists, insert, select
+from sqlalchemy.orm import Session, aliased
 
 from hub.changes import Who
 from hub.store.tables.pieces import PieceReview
@@ -14,6 +14,12 @@ from hub.store.tables.rolls import RollRow
 from protocol.errors import InputError
 from protocol.roll.review import Review
 
+# A review and not an undoing, asked so that SQLite does not start from the index of undoings.
+IS_IN_FORCE = (ReviewRow.review.is_not(None) | ReviewRow.piece_review.is_not(None)) & ~exists().where(
+    aliased(ReviewRow).undoes_id == ReviewRow.id
+)
+_NOT_UNDONE = select(ReviewRow).where(IS_IN_FORCE)
+
 
 def reviews_in_force(session: Session, roll_id: int) -> dict[int, Review]:
     """By id, oldest first, without those that were undone."""
@@ -21,13 +27,11 @@ def reviews_in_force(session: Session, roll_id: int) -> dict[int, Review]:
     return _in_force(session.execute(rows.order_by(ReviewRow.id)))
 
 
-def piece_reviews_in_force(
-    session: Session, lot_id: int, number: int | None = None
-) -> dict[int, PieceReview]:
-    """The same, of one piece or of all of a lot's."""
-    rows = select(ReviewRow.id, ReviewRow.piece_review, ReviewRow.undoes_id).filter_by(roll_id=lot_id)
-    chosen = rows if number is None else rows.filter_by(piece_number=number)
-    return _in_force(session.execute(chosen.order_by(ReviewRow.id)))
+def piece_reviews_in_force(session: Session, lot_id: int, number: int) -> dict[int, PieceReview]:
+    rows = select(ReviewRow.id, ReviewRow.piece_review, ReviewRow.undoes_id)
+    return _in_force(
+        session.execute(rows.filter_by(roll_id=lot_id, piece_number=number).order_by(ReviewRow.id))
+    )
 
 
 def _in_force(rows: Iterable[Any]) -> dict[int, Any]:
@@ -49,20 +53,21 @@ def add_review(session: Session, row: ReviewRow, photos: Iterable[str | None]) -
     return row
 
 
-def undo_review(
-    session: Session, who: Who, roll: RollRow, in_force: Collection[int], review_id: int | None
-) -> ReviewRow:
+def latest_own_review(session: Session, who: Who, roll: RollRow) -> ReviewRow | None:
+    own = _NOT_UNDONE.filter_by(roll_id=roll.id, who=str(who))
+    return session.scalar(own.order_by(ReviewRow.id.desc()).limit(1))
+
+
+def undo_review(session: Session, who: Who, roll: RollRow, review_id: int | None) -> ReviewRow:
     """Left out, the review is this person's latest. Returns the review that was undone."""
     if review_id is None:
-        own = session.scalars(select(ReviewRow.id).filter_by(roll_id=roll.id, who=str(who)))
-        review_id = max((each for each in own if each in in_force), default=None)
-    if review_id is None:
-        raise InputError(f"You have no review of this {roll.kind} left to undo.")
-    if review_id not in in_force:
-        raise InputError(
-            f"{roll.kind.capitalize()} {roll.number} has no review {review_id} that can be undone."
-        )
-    undone = session.get_one(ReviewRow, review_id)
+        undone = latest_own_review(session, who, roll)
+        refusal = f"You have no review of this {roll.kind} left to undo."
+    else:
+        undone = session.scalar(_NOT_UNDONE.filter_by(roll_id=roll.id, id=review_id))
+        refusal = f"{roll.kind.capitalize()} {roll.number} has no review {review_id} that can be undone."
+    if undone is None:
+        raise InputError(refusal)
     same = {"roll_id": roll.id, "piece_number": undone.piece_number, "flaw_count": undone.flaw_count}
     session.add(ReviewRow(at=time.time(), who=str(who), undoes_id=undone.id, **same))
     return undone

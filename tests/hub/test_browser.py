@@ -5,6 +5,7 @@ from hub.reports.folder import write_report
 from hub.store.figures import refresh_stale_figures
 from protocol.geometry import PixelBox
 from protocol.messages import Status
+from tests.hub.made_lots import flaw, hide, know_engines, run_lot, zipper
 from tests.hub.playing import PASSWORD, a_photo, report
 from tests.protocol.roll.made import ended, roll, segment, sighting, started
 
@@ -286,3 +287,28 @@ def test_a_buyers_terms_from_settings_to_a_shipment_and_an_audit(failing_roll, o
     expect(page.locator("#grade")).to_contain_text("their average is over the limit")
     press(page, "Take out R 2")
     expect(page.locator("#grade")).to_contain_text("It has no rolls")
+
+
+def test_hides_and_zippers_are_reviewed_by_keyboard(office, page, visit):
+    know_engines(office)
+    hides = run_lot(office, "leather", hide(flaw(side=120), flaw(MARKUP, 500)), hide(), hide(flaw()))
+    zippers = run_lot(office, "zipper", zipper("split_teeth"), lot="L2")
+    visit(f"/lots/{hides}")
+    page.get_by_role("link", name="Review 2").click()
+
+    def after(key, shown):
+        page.wait_for_load_state()
+        page.keyboard.press(key)
+        expect(page.locator("main")).to_contain_text(shown)
+
+    expect(page.locator(".outcome")).to_contain_text("Bad")
+    after("d", "Flaw 2 of 2")
+    expect(page.locator(".outcome")).to_contain_text("Good")
+    after("3", "Hide 3")
+    after("u", "Flaw 2 of 2 · unreviewed")
+    after("ArrowLeft", "Flaw 1 of 2 · dismissed")
+    page.locator("#picture a").last.click()
+    expect(page.locator(".side")).to_contain_text("Flaw 2 of 2")
+    page.goto(page.url.partition("/lots")[0] + f"/lots/{zippers}/pieces/1")
+    after("1", "Every piece was judged")
+    expect(page.locator("#pieces")).to_contain_text("broken teeth")

@@ -13,18 +13,20 @@ from hub.lots.as_json import HideFlaw, ListedPiece, LotJson
 from hub.lots.lot import Lot
 from hub.review.codes import all_codes
 from hub.roles import Role
-from hub.store.reviews import piece_reviews_in_force
+from hub.store.reviews import latest_own_review, piece_reviews_in_force
 from hub.store.tables.pieces import PieceAction, PieceRow
 from hub.store.tables.reviews import ReviewRow
-from hub.web.access import Operator, needs
+from hub.web.access import Operator, Viewer, needs
 from hub.web.downloads import download, saved_as
 from hub.web.lot_frame import Chosen, TheLot, ThePiece, address_of, lot_or_404, piece_or_404
 from hub.web.pages import Reading, RowId, TheOffice, page, see
 from hub.web.shapes import Body, Undoing
 from protocol.errors import InputError
+from protocol.geometry import UM_PER_MM
 from protocol.piece import drawing
 from protocol.piece.areas import counts
 from protocol.piece.judgement import MOST_FLAWS, Hide
+from protocol.roll.profile import length_um
 
 router = APIRouter(tags=["Lots"], dependencies=[needs(Role.VIEWER)])
 
@@ -68,6 +70,7 @@ class PieceReviewed(BaseModel):
 @router.get(_PIECE)
 def piece_page(
     request: Request,
+    user: Viewer,
     session: Reading,
     lot: TheLot,
     row: ThePiece,
@@ -76,8 +79,10 @@ def piece_page(
 ) -> Response:
     reviewed, classes = reviewing.reviewed_piece(session, row), reviewing.classes_of(session, lot)
     flaws, address = reviewed.flaws, partial(address_of, lot, choice)
-    first_open = next((each.number for each in flaws if each.status == "unreviewed"), 1)
-    at = min(flaw or first_open, len(flaws))
+    # A label, if there is one, comes after the last flaw.
+    last = len(flaws) + (reviewed.label is not None)
+    still_open = (each.number for each in flaws if each.status == "unreviewed")
+    at = min(flaw or next(still_open, last if row.awaits_review else 1), last)
     before = listing.number_before(session, lot, choice, row.number)
     after = listing.number_after(session, lot, choice, row.number)
     history = select(ReviewRow).filter_by(roll_id=row.roll_id, piece_number=row.number, undoes_id=None)
@@ -87,14 +92,16 @@ def piece_page(
         lot=lot,
         row=row,
         reviewed=reviewed,
-        current=flaws[at - 1] if flaws else None,
+        current=flaws[at - 1] if 0 < at <= len(flaws) else None,
         classes=classes,
         other_classes=list(dict.fromkeys([*classes.flaws, *(code.name for code in all_codes(session))])),
         address=address,
         previous=address(row.number, at - 1) if at > 1 else before and address(before),
-        following=address(row.number, at + 1) if at < len(flaws) else after and address(after),
+        following=address(row.number, at + 1) if at < last else after and address(after),
         history=session.scalars(history.order_by(ReviewRow.id.desc())).all(),
         in_force=piece_reviews_in_force(session, row.roll_id, row.number),
+        own_last=latest_own_review(session, user, lot.row),
+        margin_mm=length_um(lot.recipe.profile.flaw_margin) / UM_PER_MM,
         counts=counts,
         colour_of=drawing.colour_of,
     )
@@ -114,9 +121,9 @@ def review_form(
     still_open = [each.number for each in done.piece.flaws if each.status == "unreviewed"]
     with office.database.reading() as session:
         lot = lot_or_404(session, lot_id)
-        if still_open:
+        if done.piece.awaits_review:
             later = (each for each in still_open if each > max(review.flaws, default=0))
-            return see(address_of(lot, choice, number, next(later, still_open[0])))
+            return see(address_of(lot, choice, number, next(later, None)))
         return see(address_of(lot, choice, listing.number_after(session, lot, choice, number)))
 
 
