@@ -9,7 +9,7 @@ from engines.bundle import Engine
 from engines.data.flaws import paint, random_flaw
 from engines.data.noise import log_uniform
 from engines.gate.figures import Comparison, Figure
-from engines.gate.tally import Errors, speed
+from engines.gate.tally import Errors, speed, why_worse
 from engines.learn.reviewed import Reviewed
 from engines.models.screener.examples import CROP_PX
 from engines.predict import Prediction, Predictor
@@ -79,12 +79,7 @@ def _objection(figures: Sequence[Figure], flaws_tried: int, harmless_tried: int)
         return "The held-out rolls have no flaw or clean frame that could show misses."
     if not harmless_tried:
         return "The held-out rolls have no dismissed mark or clean frame that could show false alarms."
-    worse = "; ".join(
-        f"{each.name.lower()} {each.candidate:g} against {each.current:g}"
-        for each in figures
-        if each.is_worse and each.decides
-    )
-    return f"The candidate is worse than the current engine: {worse}." if worse else None
+    return why_worse(figures)
 
 
 def _names_at(prediction: Prediction, box: PixelBox) -> list[str]:

@@ -46,3 +46,12 @@ def speed(judges: Sequence[Callable[[Image], object]], images: Sequence[Image]) 
     current, candidate = (megapixels / np.min(rounds, axis=0).sum(axis=0)).tolist()
     is_worse = candidate < (1 - TIMING_NOISE) * current
     return Figure("Megapixels a second", round(current, 1), round(candidate, 1), None, is_worse)
+
+
+def why_worse(figures: Sequence[Figure]) -> str | None:
+    worse = "; ".join(
+        f"{each.name.lower()} {each.candidate:g} against {each.current:g}"
+        for each in figures
+        if each.is_worse and each.decides
+    )
+    return f"The candidate is worse than the current engine: {worse}." if worse else None

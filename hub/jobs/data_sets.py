@@ -1,4 +1,4 @@
-"""An article's data sets: numbered, never changed, and split by roll."""
+"""An article's data sets: numbered, never changed, and split by roll or lot."""
 
 import time
 from collections import Counter, defaultdict
@@ -9,11 +9,14 @@ from msgspec.structs import replace
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
+from hub.articles.catalogue import find_article
 from hub.jobs.labels import pictures_of
+from hub.jobs.piece_labels import pictures_of_lot
 from hub.jobs.words import Picture
+from hub.lots.lot import Lot
 from hub.office import Office
 from hub.review.view import view_of
-from hub.store.rolls import STARTED_ROLLS
+from hub.store.rolls import ROLLS_AND_LOTS
 from hub.store.tables.jobs import DataSetRow, PictureRow, RollPartRow
 from hub.store.tables.reviews import ReviewRow
 from hub.store.tables.rolls import RollRow
@@ -29,10 +32,7 @@ TRAINED_ROLLS_PER_HELD_OUT = 2
 def gather(office: Office, article: str) -> list[Picture]:
     """All that the article's reviews and samples give now, newest first."""
     with office.database.reading() as session:
-        reviewed = STARTED_ROLLS.filter_by(article=article).where(RollRow.id.in_(select(ReviewRow.roll_id)))
-        rolls = session.scalars(reviewed.order_by(RollRow.started_at.desc()).limit(MOST_ROLLS)).all()
-        of_rolls = (pictures_of(view_of(session, roll, may_lag=True), office.photos) for roll in rolls)
-        photos = list(islice(chain.from_iterable(of_rolls), MOST_LABELLED_PICTURES))
+        photos = list(islice(_of_reviews(office, session, article), MOST_LABELLED_PICTURES))
         samples = select(PictureRow.picture).filter_by(article=article).order_by(PictureRow.id.desc())
         pictures: dict[str, Picture] = {}
         for picture in (*photos, *session.scalars(samples)):
@@ -40,15 +40,27 @@ def gather(office: Office, article: str) -> list[Picture]:
     return list(pictures.values())
 
 
+def _of_reviews(office: Office, session: Session, article: str) -> Iterator[Picture]:
+    reviewed = ROLLS_AND_LOTS.filter_by(article=article).where(RollRow.id.in_(select(ReviewRow.roll_id)))
+    rolls = session.scalars(reviewed.order_by(RollRow.started_at.desc()).limit(MOST_ROLLS)).all()
+    if _is_cloth(session, article):
+        views = (view_of(session, roll, may_lag=True) for roll in rolls if not roll.is_lot)
+        return chain.from_iterable(pictures_of(view, office.photos) for view in views)
+    of_lots = (pictures_of_lot(office, session, Lot(roll)) for roll in rolls if roll.is_lot)
+    return _up_to(chain.from_iterable(of_lots), MOST_LABELLED_MEGAPIXELS)
+
+
+def _is_cloth(session: Session, article: str) -> bool:
+    known = find_article(session, article)
+    return known is None or known.current.recipe.material == "cloth"
+
+
 def version_of(session: Session, article: str, pictures: Sequence[Picture]) -> DataSetRow:
     """Give the newest pictures first. If they are the latest version's, that is returned."""
     held_out = _held_out_rolls(session, article, pictures)
     split = [replace(picture, is_held_out=picture.roll in held_out) for picture in pictures]
-    chosen = list(_up_to((each for each in split if not each.is_clean), MOST_LABELLED_MEGAPIXELS))
-    del chosen[MOST_LABELLED_PICTURES:]
-    for is_held_out in (False, True):
-        clean = (each for each in split if each.is_clean and each.is_held_out == is_held_out)
-        chosen += _up_to(clean, MOST_CLEAN_MEGAPIXELS_OF_A_PART)
+    # A model for pieces is trained afresh, so it needs all that was imported. That has its own limit.
+    chosen = _newest_of_cloth(split) if _is_cloth(session, article) else split
     versions = select(DataSetRow).filter_by(article=article).order_by(DataSetRow.version.desc())
     latest = session.scalar(versions.limit(1))
     if latest and set(latest.pictures) == set(chosen):
@@ -65,6 +77,15 @@ def version_of(session: Session, article: str, pictures: Sequence[Picture]) -> D
     session.add(row)
     session.flush()
     return row
+
+
+def _newest_of_cloth(split: Sequence[Picture]) -> list[Picture]:
+    chosen = list(_up_to((each for each in split if not each.is_clean), MOST_LABELLED_MEGAPIXELS))
+    del chosen[MOST_LABELLED_PICTURES:]
+    for is_held_out in (False, True):
+        clean = (each for each in split if each.is_clean and each.is_held_out == is_held_out)
+        chosen += _up_to(clean, MOST_CLEAN_MEGAPIXELS_OF_A_PART)
+    return chosen
 
 
 def _up_to(pictures: Iterable[Picture], megapixels: float) -> Iterator[Picture]:

@@ -1,6 +1,6 @@
-"""Data sets as zip files in YOLO or COCO form.
+"""Data sets as zip files: in YOLO or COCO form, or for pieces in the folders that `rollsight train` reads.
 
-Neither form can say that a mark is harmless, so those pictures have no boxes, and a side file keeps that and
+No form can say that a mark is harmless, so those pictures have no boxes, and a side file keeps that and
 each picture's roll and pixel size.
 """
 
@@ -13,27 +13,41 @@ from typing import IO, Literal
 import msgspec
 from msgspec.structs import replace
 from PIL import Image
+from sqlalchemy import select
 
 from engines.archive import open_zip, read_member
 from engines.data.labelled import LabelledImage, read_labelled
+from engines.data.masked import NAMES_FILE, SOUND_NAMES
+from hub.articles.catalogue import article_named
 from hub.changes import Who, record_change
 from hub.jobs.pictures import (
     LARGEST_PICTURE_BYTES,
+    Imported,
+    as_exported,
     described,
     note_samples,
     picture_path,
     settle_part,
     store_file,
 )
+from hub.jobs.piece_sets import check_room, class_folder, class_mask_png, read_pieces
 from hub.jobs.tether import scratch_folder
 from hub.jobs.words import Picture
 from hub.office import Office
+from hub.recipes import find_engine
 from hub.store.files import need_room
+from hub.store.tables.jobs import PictureRow
 from protocol.errors import InputError
 from protocol.geometry import PixelBox
+from protocol.recipe import Material
 from protocol.roll.points import class_name
 
-Form = Literal["yolo", "coco"]
+Form = Literal["yolo", "coco", "masks", "classes"]
+FORMS_OF: dict[Material, tuple[Form, ...]] = {
+    "cloth": ("yolo", "coco"),
+    "leather": ("masks", "yolo", "coco"),
+    "zipper": ("classes",),
+}
 
 LARGEST_ARCHIVE_BYTES = 500_000_000
 MOST_FILES = 20_000
@@ -52,18 +66,25 @@ def export(office: Office, pictures: Sequence[Picture], form: Form, file: IO[byt
                 path = picture_path(office, picture.sha256)
                 try:
                     with Image.open(path) as image:
-                        name = f"{picture.sha256}.{str(image.format).lower()}"
+                        # A phone's JPEG is an MPO to Pillow.
+                        name = f"{picture.sha256}.{str(image.format).lower().replace('mpo', 'jpeg')}"
                 except OSError as error:
                     raise InputError(
                         f"The hub has lost picture {picture.sha256[:12]} of {picture.roll}."
                     ) from error
-                archive.write(path, f"{part}/images/{name}")
+                archive.write(
+                    path, f"{part}/{class_folder(picture) if form == 'classes' else 'images'}/{name}"
+                )
                 named[f"images/{name}"] = picture
             if form == "coco":
                 archive.writestr(f"{part}/_annotations.coco.json", _coco(named, classes))
-            else:
-                for picture in named.values():
+            for picture in named.values():
+                if form == "yolo":
                     archive.writestr(f"{part}/labels/{picture.sha256}.txt", "".join(_yolo(picture, classes)))
+                elif form == "masks":
+                    archive.writestr(f"{part}/masks/{picture.sha256}.png", class_mask_png(picture, classes))
+        if form == "masks":
+            archive.writestr(NAMES_FILE, "\n".join((SOUND_NAMES[0], *classes, "")))
         if form == "yolo":
             # YOLO wants a class even where there is no box.
             about = {"train": "train/images", "val": "valid/images", "names": classes or ["flaw"]}
@@ -102,20 +123,29 @@ def import_archive(
     office: Office, who: Who, article: str, file: IO[bytes], name: str, mm_per_px: float | None
 ) -> tuple[int, int]:
     """Keeps all of its pictures or none. Returns how many it has, and how many of those are new."""
+    with office.database.reading() as session:
+        recipe = article_named(session, article).current.recipe
+        engine = find_engine(session, recipe.engine_id)
+        held = session.scalars(select(PictureRow.picture).filter_by(article=article)).all()
     with scratch_folder() as scratch:
         folder = _unpacked(file, name, scratch)
         try:
             known = _side_file(folder)
-            images = read_labelled([folder]).images
-            pictures = [_picture(image, known, mm_per_px) for image in images]
+            if recipe.material == "cloth":
+                read = [_of_cloth(image, known, mm_per_px) for image in read_labelled([folder]).images]
+            else:
+                good_class = engine.good_class if engine else None
+                read = read_pieces(folder, recipe.material, good_class, known, mm_per_px)
+                check_room([*held, *(each.picture for each in read)])
         except InputError as error:
             raise InputError(str(error).replace(str(scratch), name)) from error
-        for image, picture in zip(images, pictures, strict=True):
-            store_file(office, picture, image.path.read_bytes())
+        for path, picture, _ in read:
+            store_file(office, picture, path.read_bytes())
+    pictures = [each.picture for each in read]
     with office.database.writing() as session:
-        for image, picture in zip(images, pictures, strict=True):
-            if image.part:
-                settle_part(session, article, picture.roll, is_held_out=image.part != "train")
+        for _, picture, is_held_out in read:
+            if is_held_out is not None:
+                settle_part(session, article, picture.roll, is_held_out=is_held_out)
         new = note_samples(session, article, pictures)
         record_change(
             session, who, "imported pictures of", f"article {article}", f"{len(pictures)} from {name}"
@@ -157,19 +187,16 @@ def _side_file(folder: Path) -> dict[str, Picture]:
     return {picture.sha256: picture for picture in pictures}
 
 
-def _picture(image: LabelledImage, known: dict[str, Picture], mm_per_px: float | None) -> Picture:
+def _of_cloth(image: LabelledImage, known: dict[str, Picture], mm_per_px: float | None) -> Imported:
     if any(label.box is None for label in image.labels):
         raise InputError(f"{image.path} is flawed, but no box says where.")
     picture = described(image.path.read_bytes(), str(image.path), "", mm_per_px)
     # With no roll to go by, altered copies of one photograph at least stay together.
     source = image.photograph if ".rf." in image.path.name else picture.sha256[:16]
     picture = replace(picture, roll=f"(imported {source[:80]})", name=image.path.name[-100:])
-    if exported := known.get(picture.sha256):
-        picture = replace(
-            picture, roll=exported.roll[:200], mm_per_px=exported.mm_per_px, harmless=exported.harmless
-        )
     names, boxes = image.located(picture.height_px, picture.width_px)
     flaws = zip(
         map(class_name, names), (PixelBox(*box) for box in boxes.round().astype(int).tolist()), strict=True
     )
-    return replace(picture, flaws=tuple(flaws))
+    picture = as_exported(replace(picture, flaws=tuple(flaws)), known)
+    return Imported(image.path, picture, image.part != "train" if image.part else None)

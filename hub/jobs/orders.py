@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from sqlalchemy import exists, func, select
-from sqlalchemy.orm import Session, aliased
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
 
 from hub.articles.catalogue import article_named
 from hub.changes import Who, record_change
@@ -18,12 +18,15 @@ from hub.jobs.redis_link import why_no_queue
 from hub.jobs.words import Order
 from hub.names import checked_name
 from hub.office import Office
+from hub.recipes import find_engine
 from hub.rollout import cancel_rollout
+from hub.store.reviews import IS_IN_FORCE
 from hub.store.tables.jobs import UNFINISHED, DataSetRow, JobRow, PolicyRow
 from hub.store.tables.reviews import ReviewRow
 from hub.store.tables.rolls import RollRow
 from protocol.errors import InputError
 from protocol.recipe import Recipe
+from protocol.roll.points import class_name
 
 # No user's name may hold a bracket.
 AUTOMATIC = "(automatic)"
@@ -43,7 +46,7 @@ class Retraining(NamedTuple):
 def current_recipe(session: Session, article: str) -> Recipe:
     recipe = article_named(session, article).current.recipe
     if not recipe.engine_id:
-        raise InputError(f"{article} has no engine to retrain. Learn it first.")
+        raise InputError(f"{article} has no engine to retrain. Give it one first.")
     return recipe
 
 
@@ -60,13 +63,11 @@ def policy_of(session: Session, article: str) -> PolicyRow:
 
 def new_reviews(session: Session, article: str) -> int:
     """How many of its flaws were reviewed since it was last retrained."""
-    undoing = aliased(ReviewRow)
     since_id = policy_of(session, article).last_review_id
     count = session.scalar(
         select(func.sum(ReviewRow.flaw_count))
         .where(ReviewRow.roll_id.in_(select(RollRow.id).filter_by(article=article)), ReviewRow.id > since_id)
-        # A review and not an undoing, asked so that SQLite starts from the article's rolls.
-        .where(ReviewRow.review.is_not(None), ~exists().where(undoing.undoes_id == ReviewRow.id))
+        .where(IS_IN_FORCE)
     )
     return int(count or 0)
 
@@ -124,7 +125,10 @@ def order_retraining(office: Office, who: Who, article: str) -> Retraining:
         if earlier and not earlier.awaits_approval:
             return retraining_of(session, earlier)
         data_set = version_of(session, article, pictures)
-        _check_enough(data_set)
+        if recipe.material == "cloth":
+            _check_enough(data_set)
+        else:
+            _check_enough_pieces(session, recipe, data_set, policy)
         policy.last_review_id = last_review_id
         session.add(policy)
         if earlier:
@@ -139,6 +143,7 @@ def order_retraining(office: Office, who: Who, article: str) -> Retraining:
                 current_engine_id=recipe.engine_id,
                 sensitivity=recipe.sensitivity,
                 naming_minutes=policy.naming_minutes,
+                material=recipe.material,
             )
             jobs.append(_add(session, who, order, data_set, jobs[-1].id if jobs else None))
         record_change(
@@ -166,6 +171,28 @@ def _check_enough(data_set: DataSetRow) -> None:
         raise InputError(
             f"A new engine is judged on rolls that it did not train on, and {data_set.article} has too few. "
             "Review another roll."
+        )
+
+
+def _check_enough_pieces(session: Session, recipe: Recipe, data_set: DataSetRow, policy: PolicyRow) -> None:
+    if not policy.naming_minutes:
+        raise InputError(f"{recipe.article} is given no minutes to train. Change that in its settings.")
+    engine, trained = (
+        find_engine(session, recipe.engine_id),
+        [p for p in data_set.pictures if not p.is_held_out],
+    )
+    shown = {name for picture in trained for name, _ in picture.flaws}
+    if engine and engine.good_class and not all(picture.flaws for picture in trained):
+        shown.add(class_name(engine.good_class))
+    if lacking := sorted(set(map(class_name, engine.classes if engine else ())) - shown):
+        raise InputError(
+            f"The hub has no picture of {', '.join(lacking)} to train on, so a new engine would not know it. "
+            f"Import the set that the engine of {recipe.article} was trained on."
+        )
+    if not data_set.counts["confirmed"][1]:
+        raise InputError(
+            f"A new engine is judged on lots that it did not train on, and {recipe.article} has too few. "
+            "Confirm some flaws in another lot."
         )
 
 

@@ -1,8 +1,9 @@
 """The pictures that the hub keeps for retraining, besides the photos of reviews."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 from sqlalchemy import select
@@ -20,6 +21,22 @@ LARGEST_PICTURE_BYTES = 50_000_000
 MOST_PICTURE_PIXELS = 50_000_000
 # For each article, of those that no data set names.
 MOST_SPARE_MEGAPIXELS = 48.0
+
+
+class Imported(NamedTuple):
+    path: Path
+    picture: Picture
+    # None if its set does not say.
+    is_held_out: bool | None
+
+
+def as_exported(picture: Picture, known: Mapping[str, Picture]) -> Picture:
+    """With what an export's side file says of it, which no form of labels can."""
+    if (exported := known.get(picture.sha256)) is None:
+        return picture
+    return replace(
+        picture, roll=exported.roll[:200], mm_per_px=exported.mm_per_px, harmless=exported.harmless
+    )
 
 
 def picture_path(office: Office, sha256: str) -> Path:

@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 
 from engines.gate.figures import Comparison
 from protocol.geometry import PixelBox
-from protocol.recipe import Sensitivity
+from protocol.recipe import Material, Sensitivity
 
 Kind = Literal["learn", "train", "evaluate", "roll-out"]
 # Also a file's name on the runner.
@@ -15,10 +15,10 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 
 
 class Picture(Struct, frozen=True, omit_defaults=True):
-    """One of a data set. With no box of either kind, it is clean cloth."""
+    """One of a data set. With no box of either kind, it is clean. A zipper's box is all of it."""
 
     sha256: Sha256
-    # Pictures of one roll are all trained on, or all held out.
+    # Pictures of one roll or lot are all trained on, or all held out.
     roll: str
     width_px: int
     height_px: int
@@ -28,6 +28,8 @@ class Picture(Struct, frozen=True, omit_defaults=True):
     is_held_out: bool = False
     # Of the file that it came in, for messages.
     name: str = ""
+    # For leather: which of `flaws` each pixel is part of, from 1.
+    mask_png: bytes = b""
 
     @property
     def is_clean(self) -> bool:
@@ -46,7 +48,9 @@ class Order(Struct, frozen=True, omit_defaults=True):
     mm_per_px: float | None = None
     # Learning only calibrates, and fits no second look.
     quick: bool = False
+    # To train a detector, or for pieces the segmenter or classifier.
     naming_minutes: float = 0
+    material: Material = "cloth"
 
     @property
     def engine_ids(self) -> list[str]:

@@ -9,6 +9,7 @@ from threading import Event, Lock, Thread
 import pytest
 from sqlalchemy import select, update
 
+from engines.pieces.starters import with_starter_segmenter
 from hub.articles.catalogue import article_named
 from hub.engine_store import add_engine
 from hub.lines import note_statuses
@@ -17,6 +18,7 @@ from hub.rollout import Pace, roll_out, start_rollout, undo_abandoned
 from hub.rollout.catching_up import CatchingUp
 from hub.rollout.record import switch_lines
 from hub.store.tables.lines import LineRow, NodeRow
+from hub.store.tables.pieces import Tally
 from hub.store.tables.rollouts import ProofRow, RolloutRow, RolloutStepRow
 from hub.store.tables.rolls import RollRow
 from protocol.errors import InputError
@@ -77,13 +79,20 @@ class Fleet:
         with self._reporting, self.office.database.writing() as session:
             session.execute(update(NodeRow).filter_by(name=name).values(heard_at=0))
 
-    def run_a_roll(self, name, uninspected_um, **marked):
+    def run_a_roll(self, name, missed, **marked):
+        """Of 100 micrometres, or of 100 pieces."""
         with self.office.database.writing() as session:
             line = session.scalar(select(LineRow).filter_by(name=name))
             at_um = time.monotonic_ns() // 1000
             mark = RollStarted(str(at_um), "R", 0, at_um, ("top",), line.wanted.recipe, **marked)
             place = {"line": line, "uuid": mark.roll_id, "start_epoch": 0, "start_um": at_um}
-            figures = {"length_um": 100, "uninspected_um": uninspected_um, "article": ARTICLE}
+            figures = {"length_um": 100, "uninspected_um": missed, "article": ARTICLE}
+            if mark.recipe.material != "cloth":
+                figures = {
+                    "is_lot": True,
+                    "tally": Tally(good=100 - missed, last_number=100),
+                    "article": ARTICLE,
+                }
             session.add(RollRow(started=mark, started_at=time.time(), **place, **figures))
 
     def roll_out(self, engine_id=None, pace=QUICK, **options):
@@ -203,6 +212,25 @@ def test_the_canary_may_not_leave_more_cloth_uninspected(fleet, uninspected_um, 
     assert {each.engine_id for each in fleet.recipes().values()} == {
         fleet.new if state == "done" else fleet.old
     }
+
+
+@one_database
+@pytest.mark.parametrize(("missed", "state"), [(3, "done"), (30, "failed")])
+def test_a_stations_canary_is_judged_by_its_pieces(fleet, quick_engine, missed, state):
+    for_cloth, for_leather = fleet.old, with_starter_segmenter(quick_engine)
+    fleet.old, fleet.new = fleet.keep(for_leather), fleet.keep(for_leather.changed("retrained", {}))
+    fleet.add("a")
+    fleet.run_a_roll("a", 0)
+    with pytest.raises(InputError, match=r"inspects cloth, and .* is leather"):
+        fleet.roll_out(for_cloth)
+
+    def start_its_next_lot(share, line):
+        if "next roll." in line and "canary" in line:
+            fleet.run_a_roll("a", missed)
+
+    rollout = fleet.roll_out(on_progress=start_its_next_lot)
+    assert rollout.state == state
+    assert state == "done" or "30% of its pieces uninspected" in rollout.cause
 
 
 @one_database

@@ -89,7 +89,7 @@ def make_data_set(_: QualityManager, office: TheOffice, body: OfArticle) -> Data
     """A version from the reviews and samples as they stand. If nothing has changed, it is the latest."""
     article = name_of(office, body.article)
     if not (pictures := gather(office, article)):
-        raise InputError(f"{article} has no reviewed photos or samples of cloth yet.")
+        raise InputError(f"{article} has no reviewed photos or samples yet.")
     with office.database.writing() as session:
         return DataSet.of(version_of(session, article, pictures))
 
@@ -98,8 +98,13 @@ def make_data_set(_: QualityManager, office: TheOffice, body: OfArticle) -> Data
 def export_data_set(
     _: QualityManager, office: TheOffice, session: Reading, data_set_id: RowId, form: exchange.Form = "yolo"
 ) -> Response:
-    """A zip. The held-out rolls are its `valid` part."""
+    """A zip. The held-out rolls are its `valid` part. `masks` is for leather, and `classes` for zippers."""
     row = found(session, DataSetRow, data_set_id, "data set")
+    material = article_named(session, row.article).current.recipe.material
+    if form not in exchange.FORMS_OF[material]:
+        raise InputError(
+            f"A data set of {material} is exported as {' or '.join(exchange.FORMS_OF[material])}."
+        )
     with ExitStack() as stack:
         file = stack.enter_context(tempfile.TemporaryFile())
         exchange.export(office, row.pictures, form, file)
@@ -116,7 +121,10 @@ def export_data_set(
 def import_data_set(
     user: QualityManager, office: TheOffice, article: FormText, file: UploadFile, mm_per_px: PixelSize = None
 ) -> DataSet:
-    """Adds a YOLO or COCO zip of up to 500 MB to an article's pictures, and makes a version with them."""
+    """Adds a zip of up to 500 MB to an article's pictures, and makes a version with them.
+
+    For cloth it is in YOLO or COCO form. For leather and zippers it holds what `rollsight train` reads.
+    """
     article = name_of(office, article)
     exchange.import_archive(office, user, article, file.file, (file.filename or "The file")[-100:], mm_per_px)
     return make_data_set(user, office, OfArticle(article=article))

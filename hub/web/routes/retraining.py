@@ -12,6 +12,7 @@ from sqlalchemy import select
 from hub.articles.catalogue import article_named
 from hub.changes import record_change
 from hub.jobs import drift, orders
+from hub.jobs.exchange import FORMS_OF
 from hub.jobs.runners import runners_of
 from hub.roles import Role
 from hub.store.paging import page_of
@@ -44,7 +45,12 @@ class Retraining(BaseModel):
 class Policy(OfArticle):
     after_reviews: int | None = Field(None, ge=1, le=1_000_000, description="Null: only when asked.")
     is_automatic: bool = Field(False, description="A candidate that passes the gate needs no approval.")
-    naming_minutes: float = Field(orders.USUAL_NAMING_MINUTES, ge=0, le=600)
+    naming_minutes: float = Field(
+        orders.USUAL_NAMING_MINUTES,
+        ge=0,
+        le=600,
+        description="For pieces, the minutes that all of training takes.",
+    )
 
 
 class RegisteredEngine(BaseModel):
@@ -194,6 +200,7 @@ def article_retraining_page(
         request,
         "retraining/article.html",
         article=article,
+        forms=FORMS_OF[article.current.recipe.material],
         runners=get_runners(office),
         policy=policy,
         new_reviews=orders.new_reviews(session, article.name),
