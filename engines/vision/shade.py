@@ -28,9 +28,19 @@ def _parabolas_without_a_band(length: int) -> tuple[Array, Array]:
     return powers.T.astype(np.float32), fits.reshape(-1, length).astype(np.float32)
 
 
+def _broad_part(unexplained: Floats) -> Array:
+    """Without what is too small to fill most of 3 x 3 cells. That is for the screener to judge."""
+    cells = cv2.medianBlur(unexplained, 3)
+    if min(cells.shape) > 2:
+        # The blur counts a corner four times, so there a small mark would pass for a broad one.
+        for flipped in (cells, cells[::-1], cells[:, ::-1], cells[::-1, ::-1]):
+            flipped[0, 0] = max(flipped[0, 1], flipped[1, 0], key=abs)
+    return cells
+
+
 def shade_departures(unexplained: Floats) -> Floats:
     """For each light cell, how far its log brightness is from the cloth's on both sides of it."""
-    cells = cv2.medianBlur(unexplained, 3)
+    cells = _broad_part(unexplained)
     profile = np.sort(cells, axis=0)[len(cells) // 2]
     # A band bends the fit of the lighting towards itself. The fit that leaves it out suits the rest best.
     powers, fits = _parabolas_without_a_band(len(profile))
