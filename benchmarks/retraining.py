@@ -8,7 +8,7 @@ learns from the JPEG photos that a node would have sent, and is scored on whole 
 
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
 from pathlib import Path
@@ -26,6 +26,7 @@ from engines.predict import Predictor
 from engines.vision.images import decode_image, list_images, read_image
 from engines.vision.light import to_levels
 from engines.vision.survey import grey_of
+from hub.jobs.labels import on_photo
 from node.photos import as_jpeg, photo_box
 from protocol.geometry import PixelBox
 
@@ -51,7 +52,7 @@ def generated(weave: str, seed: int) -> Case:
 
     return Case(
         [frame.image for frame in frames(range(10_000, 10_800, 50))],
-        frames(range(100), marks=1) + frames(range(100, 120), flaws=1),
+        frames(range(100), marks=1) + frames(range(100, 120), flaws=1, marks=1),
         frames(range(200, 300), marks=1) + frames(range(300, 500), flaws=1) + frames(range(500, 600)),
     )
 
@@ -84,17 +85,22 @@ def aitex(fabric: str) -> Case:
     )
 
 
-def photos(
-    engine: Engine, frames: Sequence[Reviewed], boxes_of: Callable[[Reviewed], Sequence[PixelBox]]
-) -> Iterator[tuple[Image, PixelBox]]:
-    """What a node would send of each of these boxes that the engine flags."""
+def photos(engine: Engine, frames: Sequence[Reviewed]) -> Iterator[Reviewed]:
+    """What a node would send, with each box in it confirmed if it is near a flaw, and otherwise dismissed."""
     predictor = Predictor(engine)
-    for frame in filter(boxes_of, frames):
-        for found in predictor.predict(frame.image).defects:
-            shown = photo_box(frame.image.shape, found.box)
+    for frame in frames:
+        found = [defect.box for defect in predictor.predict(frame.image).defects]
+        flaws = [box for box in found if any(box.is_near(flaw, NEAR_PX) for flaw in frame.flaws)]
+        for box in found:
+            shown = photo_box(frame.image.shape, box)
             photo = decode_image(as_jpeg(frame.image[shown.y0 : shown.y1, shown.x0 : shown.x1]), "", 10**7)
-            if photo.shape[1] == shown.width and any(map(found.box.is_near, boxes_of(frame))):
-                yield photo, found.box.moved(-shown.x0, -shown.y0)
+            scale = photo.shape[1] / shown.width
+            confirmed, dismissed = (
+                tuple(filter(None, (on_photo(each, shown, scale) for each in boxes)))
+                for boxes in (flaws, [each for each in found if each not in flaws])
+            )
+            if scale == 1 and (box in flaws or not confirmed):
+                yield Reviewed("", photo, confirmed, dismissed)
 
 
 def tally(engine: Engine, frames: Sequence[Reviewed]) -> str:
@@ -116,10 +122,10 @@ def main(cases: list[str], dismissed: int = 20, second_look: bool = False) -> No
         good = [("", image) for image in case.good]
         parent = learn(good, MM_PER_PX, second_look=second_look).engine
         print(f"{name} before: {tally(parent, case.unseen)}", flush=True)
-        marks = islice(photos(parent, case.reviewed, lambda frame: frame.harmless), dismissed)
-        reviewed = [Reviewed("", photo, harmless=(box,)) for photo, box in marks]
-        flaws = photos(parent, case.reviewed, lambda frame: frame.flaws)
-        reviewed += [Reviewed("", photo, (box,)) for photo, box in flaws]
+        sent = list(photos(parent, case.reviewed))
+        reviewed = [each for each in sent if not each.flaws][:dismissed] + [
+            each for each in sent if each.flaws
+        ]
         began_s = time.process_time()
         child = learn(good, MM_PER_PX, second_look=second_look, into=parent, reviewed=reviewed).engine
         cost = f"{len(reviewed)} photos, {time.process_time() - began_s:.0f} CPU-s"

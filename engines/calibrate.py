@@ -18,6 +18,7 @@ _PEAKS_PER_MPX = 6
 _FEWEST_PEAKS, _MOST_PEAKS = 40, 200
 # A peak is a flaw, not the tail, if a sample of this size would show it less often than this.
 _FLAW_CHANCE = 0.01
+_USUAL_THRESHOLD_SCORE = 8.0
 _TABLE_PERCENTS = (0.3, 1, 3, 10, 30, 60, 100)
 _PEAK_SURROUND = np.ones((7, 7), np.uint8)
 
@@ -90,6 +91,10 @@ def block_table(score_maps: Sequence[Floats]) -> tuple[tuple[float, float], ...]
     return ((once_a_mpx_percent, 0.0), *rows)
 
 
+def _usual_threshold(tail: Tail) -> float:
+    return tail.zero + tail.scale * _USUAL_THRESHOLD_SCORE
+
+
 class Calibration(NamedTuple):
     tails: tuple[Tail, ...]
     block_scores: tuple[tuple[float, float], ...]
@@ -97,8 +102,11 @@ class Calibration(NamedTuple):
     flawed: list[Array]
 
 
-def calibrate(raws: Sequence[Floats]) -> Calibration:
-    """From a stage-1 model's (outputs, rows, columns) on each frame of good cloth."""
+def calibrate(raws: Sequence[Floats], least: Sequence[Tail] = ()) -> Calibration:
+    """From a stage-1 model's (outputs, rows, columns) on each frame of good cloth.
+
+    An output keeps its tail in `least`, if that gives the higher threshold.
+    """
     mpx = megapixels([raw[0] for raw in raws])
     by_output = [find_flaws(maps) for maps in zip(*raws, strict=True)]
     flawed = [np.any(cells, axis=0) for cells in zip(*by_output, strict=True)]
@@ -110,4 +118,6 @@ def calibrate(raws: Sequence[Floats]) -> Calibration:
     shared = tuple(
         Tail(tail.anchor, max(tail.scale, usual_scale), tail.peaks_per_mpx * len(tails)) for tail in tails
     )
+    if least:
+        shared = tuple(max(pair, key=_usual_threshold) for pair in zip(shared, least, strict=True))
     return Calibration(shared, block_table([on_common_scale(raw, shared) for raw in good]), flawed)

@@ -22,9 +22,10 @@ from engines.learn.look import (
 )
 from engines.learn.reviewed import Reviewed, corrections_of, harmless_windows
 from engines.learn.swatches import good_swatch
-from engines.manifest import ScreenerSpec
-from engines.models.screener.adapt import OnStep, adapt
+from engines.manifest import ScreenerSpec, Tail
+from engines.models.screener.adapt import adapt
 from engines.models.screener.correct import correct
+from engines.models.screener.descent import OnStep
 from engines.models.screener.examples import Swatch
 from engines.models.screener.infer import INT8_SCREENER_NAME, SCREENER_NAME
 from engines.models.second_look.fit import with_second_look
@@ -53,6 +54,8 @@ class Lesson:
         self.frames = list(frames)
         self.scored: list[Scored] = []
         self._flawed: list[Array] = []
+        # Those that a correction aimed at. Its marks would come back under lower thresholds.
+        self._least_tails: Sequence[Tail] = ()
         self.notes: list[str] = []
         self._pool = pool
 
@@ -111,7 +114,8 @@ class Lesson:
     def calibrate(self) -> None:
         selvedge_px = self.spec.look.selvedge_px
         found = calibrate(
-            [np.where(frame.cloth.margin_cells(selvedge_px), -np.inf, frame.raw) for frame in self.scored]
+            [np.where(frame.cloth.margin_cells(selvedge_px), -np.inf, frame.raw) for frame in self.scored],
+            self._least_tails,
         )
         shade_limit, colour_limit = measure_limits(self.scored, selvedge_px)
         look = replace(
@@ -134,7 +138,7 @@ class Lesson:
         self.notes += notes
         graph, step = self.engine.files[SCREENER_NAME], "screener adapted"
         if corrections:
-            tails = self.spec.tails[: len(Form)]
+            self._least_tails, tails = self.spec.tails, self.spec.tails[: len(Form)]
             quiet, sure = ([tail.zero + tail.scale * score for tail in tails] for score in _CORRECTED_SCORES)
             graph = correct(graph, self.swatches(), corrections, quiet, sure, on_step)
             step = f"screener corrected by {len(corrections)} reviews"

@@ -31,7 +31,7 @@ def with_better_names(
             f"The names stay as they were: {len(named)} photos have one, of {FEWEST_PICTURES} needed.",
         )
     if not (find_spec("torch") and find_spec("timm")):
-        return engine, "The names stay as they were: training them needs rollsight[train] on the runner."
+        return engine, "The names stay as they were: training them needs the train extra on the runner."
     from engines.models.detector.train import train_detector
     from engines.models.training import Budget
 

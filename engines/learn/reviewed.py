@@ -8,17 +8,13 @@ from itertools import product
 import numpy as np
 
 from engines.arrays import Array, Image
-from engines.data.flaws import Form
-from engines.models.screener.correct import Correction
+from engines.models.screener.drills import Correction
 from engines.models.screener.examples import Swatch
 from engines.vision.health import UnfitFrameError
 from engines.vision.regions import Peak, cut_region
 from engines.vision.scorer import Scored, Scorer
-from engines.vision.tiles import CELL_PX
 from protocol.geometry import PixelBox
 
-# The cells of a flaw that are held up are those within this much of its best, in logits.
-_CORE_LOGITS = 1.5
 _WINDOW_SHIFTS_PX = (-13, 0, 13)
 _MOST_WINDOWS = 900
 
@@ -49,15 +45,10 @@ def corrections_of(scorer: Scorer, pictures: Sequence[Reviewed]) -> tuple[list[C
             notes.append(f"Left out {picture.name}: {unfit}.")
             continue
         swatch = Swatch(scored.reflectance(slice(None), slice(None)), scored.grain)
-        for box in picture.harmless:
-            if (cells := _cells(scored, box)).any():
-                corrections.append(Correction(swatch, cells, None))
-        for box in picture.flaws:
-            if (cells := _cells(scored, box)).any():
-                # A box does not say where in it the flaw is, or of what form. The screener's answer does.
-                logits = np.where(cells, scored.raw[: len(Form)], -np.inf)
-                form = int(logits.max((1, 2)).argmax())
-                corrections.append(Correction(swatch, logits[form] > logits.max() - _CORE_LOGITS, form))
+        # All of a dismissed mark's picture is taught as good cloth, so one with a flaw cannot serve.
+        for box in picture.flaws or picture.harmless:
+            if (pixels := _pixels(scored, box)).any():
+                corrections.append(Correction(swatch, pixels, is_flaw=bool(picture.flaws)))
     return corrections, notes
 
 
@@ -79,8 +70,8 @@ def harmless_windows(scorer: Scorer, pictures: Sequence[Reviewed]) -> list[tuple
     return windows
 
 
-def _cells(scored: Scored, box: PixelBox) -> Array:
+def _pixels(scored: Scored, box: PixelBox) -> Array:
     x0, y0, x1, y1 = (max(0, edge) for edge in box.moved(-scored.cloth.columns.start, 0))
-    cells = np.zeros(scored.scores.shape, bool)
-    cells[y0 // CELL_PX : -(-y1 // CELL_PX), x0 // CELL_PX : -(-x1 // CELL_PX)] = True
-    return cells
+    pixels = np.zeros(scored.picture.shape, bool)
+    pixels[y0:y1, x0:x1] = True
+    return pixels

@@ -13,7 +13,7 @@ from engines.learn.lesson import Frames, Lesson
 from engines.learn.probe import Faintest, describe, faintest_flaws
 from engines.learn.reviewed import Reviewed
 from engines.models.detector.infer import with_starter_detector
-from engines.models.screener.adapt import OnStep
+from engines.models.screener.descent import OnStep
 from engines.models.screener.examples import Swatch
 from engines.models.screener.infer import SCREENER_NAME
 from engines.pieces.close_ups import close_ups

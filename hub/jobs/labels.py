@@ -1,7 +1,7 @@
 """From a roll's reviews to labelled pictures."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import simplejpeg
 
@@ -36,8 +36,8 @@ def pictures_of(view: RollView, photos: Photos) -> Iterator[Picture]:
             scale = columns / shown.width
             boxes = [
                 (other, box)
-                for other, seen in beside
-                if other.status != "unreviewed" and (box := _on_photo(_box_of(other, seen), shown, scale))
+                for other, whole in _one_box_each(beside)
+                if other.status != "unreviewed" and (box := on_photo(whole, shown, scale))
             ]
             if boxes:
                 yield Picture(
@@ -65,6 +65,13 @@ def _is_in_photo(other: Sighting, sighting: Sighting, shown: PixelBox) -> bool:
     return other.box.is_near(shown) and abs(apart_px - (other.box.x0 - sighting.box.x0)) < shown.width
 
 
+def _one_box_each(seen: Sequence[tuple[Flaw, Sighting]]) -> Iterator[tuple[Flaw, PixelBox]]:
+    """A review speaks of a whole flaw. One part of it may be only a harmless mark that lies against it."""
+    for flaw in {flaw.id: flaw for flaw, _ in seen}.values():
+        x0s, y0s, x1s, y1s = zip(*(_box_of(flaw, each) for other, each in seen if other is flaw), strict=True)
+        yield flaw, PixelBox(min(x0s), min(y0s), max(x1s), max(y1s))
+
+
 def _box_of(flaw: Flaw, sighting: Sighting) -> PixelBox:
     """In the frame. A flaw that was seen once may have been given a better box in review."""
     if len(flaw.sightings) > 1 or flaw.place == sighting.place:
@@ -75,7 +82,7 @@ def _box_of(flaw: Flaw, sighting: Sighting) -> PixelBox:
     return PixelBox(x0, y0, x0 + round(place.width_um / um_per_px), y0 + round(place.length_um / um_per_px))
 
 
-def _on_photo(box: PixelBox, shown: PixelBox, scale: float) -> PixelBox | None:
+def on_photo(box: PixelBox, shown: PixelBox, scale: float) -> PixelBox | None:
     inside = PixelBox(*map(max, box[:2], shown[:2]), *map(min, box[2:], shown[2:]))
     scaled = PixelBox(*(round(edge * scale) for edge in inside.moved(-shown.x0, -shown.y0)))
     return scaled if min(scaled.width, scaled.height) > 0 else None

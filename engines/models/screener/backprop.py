@@ -93,8 +93,12 @@ class Network:
             tensor.name: numpy_helper.to_array(tensor).copy() for tensor in self._model.graph.initializer
         }
 
+    def names_in_order(self) -> list[str]:
+        """Each convolution's kernel, then its bias."""
+        return [name for node in self._nodes for name in node.input if name in self.weights]
+
     def weights_in_order(self) -> list[Array]:
-        return [self.weights[name] for node in self._nodes for name in node.input if name in self.weights]
+        return [self.weights[name] for name in self.names_in_order()]
 
     def _run(self, pictures: Array) -> tuple[dict[str, Array], list[tuple[str, list[str], _Backward]]]:
         values = {**self.weights, self._model.graph.input[0].name: pictures[..., None]}

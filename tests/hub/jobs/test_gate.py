@@ -62,6 +62,17 @@ def test_the_gate_refuses_a_slower_candidate(quick_engine, monkeypatch):
     assert "megapixels a second 18.7 against 19.7" in comparison.objection
 
 
+def test_the_gate_times_only_cloth_in_which_there_is_nothing_to_name(quick_engine, monkeypatch):
+    timed = []
+    monkeypatch.setattr("engines.gate.compare.PAINTED_FLAWS", 2)
+    monkeypatch.setattr(
+        "engines.gate.compare.speed", lambda _, images: timed.extend(images) or Figure("", 1, 1, None, False)
+    )
+    flawed, plain = web(flaws=4).frame(0)[0], web().frame(0)[0]
+    compare(quick_engine, quick_engine, Sensitivity(), [Reviewed("", flawed), Reviewed("", plain)])
+    assert [image is plain for image in timed] == [True]
+
+
 @pytest.fixture
 def judged(redis_server, office, mill, quick_engine):
     """Gives a retraining's roll-out job, once its runners have sent a candidate and this objection."""

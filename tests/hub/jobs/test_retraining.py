@@ -48,7 +48,7 @@ def test_retraining_drops_the_dismissed_marks_and_keeps_the_flaws(
     assert (candidate["parent_id"], candidate["data_set_version"]) == (quick_engine.id, 1)
     assert candidate["comparison"]["objection"] is None
     assert not candidate["is_current"]
-    assert len(client.get(f"/api/jobs/{jobs['train']['id']}").json()["curve"]) == 70
+    assert len(client.get(f"/api/jobs/{jobs['train']['id']}").json()["curve"]) == 120
     assert "Approve and roll out" in client.get(f"/jobs/{judged['id']}").text
     assert client.post(f"{roll_out}/approve").status_code == 200
 
@@ -60,9 +60,7 @@ def test_retraining_drops_the_dismissed_marks_and_keeps_the_flaws(
     )
     assert marks[0] >= 15
     assert flaws[1] >= flaws[0] >= 20
-    assert marks[1] < marks[0] / 5
-    if marks[1]:
-        pytest.xfail(f"the aim is none, but {marks[1]} of {marks[0]} rings are still flagged")
+    assert marks[1] == 0
 
 
 def test_without_redis_an_article_is_learned_and_the_page_says_what_to_install(
