@@ -10,13 +10,15 @@ from engines.vision.health import BLURRED_SHARE_OF_LEARNED, DARK_LEVEL, GLARE_LE
 CUT_OFF = "the piece is cut off by the edge of the picture"
 CROWDED = "more than one piece in the picture"
 PLAIN = "no grain to be seen: an empty belt, or a blurred picture"
+NOISY = "far rougher than any leather that the engine knows: noise, or another material"
 
+_NOISY_RATIO = 2.0
 # Of the rest of the hide's detail. Neither network finds anything odd in a blur, so it would hide a flaw.
 _SMUDGED_SHARE = 0.35
 
 
-def unfit_reason(leather: Leather, patches: Array, least_detail: float) -> str | None:
-    """`least_detail` is that of the plainest leather that the engine knows."""
+def unfit_reason(leather: Leather, patches: Array, least_detail: float, most_detail: float) -> str | None:
+    """The two details are those of the plainest and the roughest leather that the engine knows."""
     sample = leather.overview.sampled(leather.solid)
     levels, detail = leather.overview.levels[sample], leather.overview.detail[sample]
     if np.mean(levels.max(axis=1) < DARK_LEVEL) > SPOILT_SHARE:
@@ -26,6 +28,8 @@ def unfit_reason(leather: Leather, patches: Array, least_detail: float) -> str |
         return "glare"
     if np.mean(detail <= BLURRED_SHARE_OF_LEARNED * least_detail) > 2 * SPOILT_SHARE:
         return PLAIN
+    if np.mean(detail > _NOISY_RATIO * most_detail) > 2 * SPOILT_SHARE:
+        return NOISY
     is_smudged = leather.solid & ~patches & (leather.overview.detail < _SMUDGED_SHARE * np.median(detail))
     if is_smudged.any() and leather.overview.depth_px(is_smudged).max() > BROAD_PX / 2:
         return SMUDGED

@@ -115,7 +115,7 @@ class HideJudge:
         surface, patches = Surface(image, leather), broad_patches(leather)
         # Any other pixel size loses some of the grain.
         least_detail = self._spec.least_detail * min(self._zoom, 1 / self._zoom)
-        if reason := unfit_reason(leather, patches, least_detail):
+        if reason := unfit_reason(leather, patches, least_detail, self._spec.most_detail):
             if leather.fills_picture:
                 raise UnfitFrameError(reason)
             return HideLook(surface, patches, reason)

@@ -26,3 +26,7 @@ class SegmenterSpec(Struct, frozen=True):
     voting_px: Annotated[int, Meta(ge=0, le=256)] = 0
     # Of the plainest training image: see `engines.vision.detail`. Far less is a blur, or no leather.
     least_detail: Annotated[float, Meta(ge=0, le=10)] = 0.0
+    # Of the roughest. Far more is noise.
+    most_detail: Annotated[float, Meta(ge=0, le=10)] = 10.0
+    # What it was trained as, and what retraining makes again.
+    architecture: str = "small"

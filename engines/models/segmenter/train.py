@@ -30,14 +30,25 @@ def train_segmenter(
     architecture: str = "small",
     seed: int = 0,
     mm_per_px: float | None = None,
+    scale: float | None = None,
 ) -> Engine:
-    """The engine with a new segmenter. A set's valid and test parts are left for `evaluate`."""
+    """The engine with a new segmenter. A set's valid and test parts are left for `evaluate`.
+
+    `scale` replaces the one that suits the set's flaws.
+    """
     torch.manual_seed(seed)
     masked = masked.for_training()
     _warn_of_unseen_classes(masked)
     design = ARCHITECTURES[architecture](masked)
-    least_detail = min(float(np.median(detail_of(each.image))) for each in masked.images)
-    spec = msgspec.structs.replace(design.spec, mm_per_px=mm_per_px, least_detail=least_detail)
+    details = [float(np.median(detail_of(each.image))) for each in masked.images]
+    spec = msgspec.structs.replace(
+        design.spec,
+        mm_per_px=mm_per_px,
+        scale=scale or design.spec.scale,
+        least_detail=min(details),
+        most_detail=max(details),
+        architecture=architecture,
+    )
     windows = Windows(masked.images, spec, design.window_px, np.random.default_rng(seed))
     log.info("Training on %d images at scale %.2f.", len(masked.images), spec.scale)
 

@@ -191,6 +191,7 @@ def smudged(image):
         pytest.param(FLAWLESS[:, :700], fitness.CUT_OFF, id="cut-off"),
         pytest.param(FLAWLESS[60:500, 250:650], fitness.CUT_OFF, id="mostly-cut-off"),
         pytest.param(np.hstack([FLAWLESS, FLAWLESS]), fitness.CROWDED, id="two-hides"),
+        pytest.param((128 + 74 * NOISE[..., 0]).clip(0, 255).astype(np.uint8), "noise", id="snow"),
         pytest.param(SWATCH[:20], "too small", id="tiny"),
     ],
 )
