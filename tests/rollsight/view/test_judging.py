@@ -40,6 +40,7 @@ UNFIT = {
     "black": np.zeros_like(HIDE),
     "glaring": np.full_like(HIDE, 255),
     "blurred": cv2.GaussianBlur(HIDE, (0, 0), 6),
+    "noise": np.random.default_rng(0).integers(0, 256, HIDE.shape[:2], np.uint8),
     "empty-belt": empty_belt(0, *SIZE),
     "cut-off": HIDE[:, 200:].copy(),
     "tiny": HIDE[200:216, 300:316].copy(),
