@@ -1,9 +1,15 @@
 from threading import Event
 
 import pytest
+from engines.pieces.starters import zipper_engine
+from msgspec.structs import replace
 
+from engines.data.zippers import generated_zipper
+from engines.references import with_references
 from engines.vision.cascade import FirstStage
 from node import stored_frames
+from node.pieces.settings import PieceSettings
+from node.pieces.simulated import SimulatedPieces
 from node.screening import Setup
 from node.settings import CameraSettings, NodeSettings, Peer
 from node.sources.simulated import Simulation
@@ -95,3 +101,32 @@ def test_the_articles_run_longest_ago_make_room(tmp_path, quick_web, monkeypatch
     for article in ("old", "new"):
         frames.store(article, 0, quick_web().frame(0)[0], None)
     assert [len(list(frames.of(article))) for article in ("old", "new")] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("good_class", "outcome"),
+    [
+        pytest.param("good", "Passed in shadow, on 4", id="sound"),
+        pytest.param("stain", "flags flaws in 4 of 4", id="rejects-everything"),
+    ],
+)
+def test_a_classifier_is_tried_on_stored_pieces(tmp_path, good_class, outcome):
+    present, frames = zipper_engine(), StoredFrames(tmp_path)
+    present.save(tmp_path / "engines" / "present.engine")
+    spec = replace(present.manifest.classifier, good_class=good_class)
+    with_references(present.changed("retrained", {}, classifier=spec)).save(tmp_path / "new.engine")
+    for slot in range(4):
+        frames.store(ARTICLE, slot, generated_zipper(slot), None)
+    settings = NodeSettings(
+        state=tmp_path,
+        engines=tmp_path / "engines",
+        hub=Peer("tcp://hub:1", "0" * 64),
+        camera=CameraSettings(0.25, SimulatedPieces("zipper")),
+        pieces=PieceSettings("frame"),
+    )
+    order = Order(Recipe(ARTICLE, 1, present.id, material="zipper"), in_shadow=True)
+    try:
+        said = try_engine(settings, tmp_path / "new.engine", order)
+    except InputError as refusal:
+        said = str(refusal)
+    assert outcome in said
