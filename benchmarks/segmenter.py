@@ -19,7 +19,7 @@ import cv2
 import numpy as np
 
 from engines.bundle import Engine
-from engines.data.masked import MaskedSet, read_masked, write_masked
+from engines.data.masked import MaskedImage, MaskedSet, read_masked, write_masked
 from engines.evaluate.masks import confusions, mask_figures
 from engines.predict import Predictor
 from engines.vision.images import read_image
@@ -33,7 +33,8 @@ def accuracy(data: Path, folds: Sequence[int], options: Sequence[str], keep: Pat
     """Every fifth image, in name order, is a fold. The folds' pixels are pooled."""
     masked = read_masked([data])
     numbered = [replace(each, name=str(number)) for number, each in enumerate(masked.images)]
-    tested, normal, dim = [], [], []
+    tested: list[MaskedImage] = []
+    normal, dim = [], []
     for fold in folds:
         held_out = MaskedSet(masked.classes, tuple(numbered[fold::FOLDS]))
         with tempfile.TemporaryDirectory() as folder:

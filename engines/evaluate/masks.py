@@ -107,7 +107,7 @@ def mask_figures(masked: MaskedSet, by_image: Sequence[Array | None]) -> MaskFig
 
     return MaskFigures(
         iou(shown),
-        {masked.classes[index]: pixel_figures(index) for index in shown},
+        {masked.classes[index]: pixel_figures(index) for index in shown.tolist()},
         tables.sum(0).tolist(),
         sum(table is None for table in by_image),
     )

@@ -42,7 +42,8 @@ class Classical:
             pairs = ((_flawed(maps, *setting) > 0, truth) for maps, truth in examples)
             return float(sum((found & truth).sum() / (found | truth).sum() for found, truth in pairs))
 
-        return max(product(BLENDS, PERCENTILES), key=summed_iou)
+        settings: list[tuple[Array, int]] = list(product(BLENDS, PERCENTILES))
+        return max(settings, key=summed_iou)
 
     def _maps(self, image: Image) -> Array:
         """(rows, columns, 5), each from 0 to 1."""
@@ -82,4 +83,4 @@ def _flawed(maps: Array, weights: Array, percentile: int) -> Image:
             marked, operation, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side_px,) * 2)
         )
     _, numbers, statistics, _ = cv2.connectedComponentsWithStats(marked)
-    return np.asarray(marked * (statistics[numbers, cv2.CC_STAT_AREA] >= SMALLEST_FLAW_PX), np.uint8)
+    return np.asarray(marked * (statistics[:, cv2.CC_STAT_AREA].take(np.asarray(numbers)) >= SMALLEST_FLAW_PX), np.uint8)

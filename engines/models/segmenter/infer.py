@@ -46,8 +46,8 @@ class Segmenter:
         picture = resized(image, self.spec.scale * zoom, channels=3)
         flawed, classes = np.empty(picture.shape[:2], np.float32), np.empty(picture.shape[:2], np.uint8)
         for (rows, own_rows), (columns, own_columns) in product(*map(_spans, picture.shape[:2])):
-            for whole, part in zip((flawed, classes), self._tile(picture[rows, columns]), strict=True):
-                whole[rows, columns][own_rows, own_columns] = part[own_rows, own_columns]
+            seen, own = (rows, columns), (own_rows, own_columns)
+            flawed[seen][own], classes[seen][own] = (part[own] for part in self._tile(picture[seen]))
         size = image.shape[1::-1]
         flawed = np.asarray(cv2.resize(flawed, size), np.float32)
         # Anything smoother than the nearest pixel would invent classes between two others.
@@ -73,7 +73,7 @@ class Segmenter:
 
     def _run(self, batch: Array, row_step: int, column_step: int) -> Array:
         mirror = np.s_[..., ::row_step, ::column_step]
-        return self._model(np.ascontiguousarray(batch[mirror]))[0][0][mirror]
+        return np.asarray(self._model(np.ascontiguousarray(batch[mirror]))[0][0][mirror])
 
 
 def _likeliest(chances: Array, size_px: tuple[int, ...], voting_px: int) -> Array:

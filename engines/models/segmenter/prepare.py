@@ -57,6 +57,6 @@ def _cells(picture: Array) -> Array:
 
 def _medians(cells: Array) -> Array:
     margin = _CELLS // 2
-    mirrored = cv2.copyMakeBorder(cells, *[margin] * 4, cv2.BORDER_REFLECT)
+    mirrored = cv2.copyMakeBorder(cells, margin, margin, margin, margin, cv2.BORDER_REFLECT)
     medians = cv2.medianBlur(mirrored, _CELLS)[margin:-margin, margin:-margin]
     return cv2.blur(medians.astype(np.float32), (3, 3))
