@@ -39,6 +39,8 @@ _HALO_CELLS = 3
 _MOST_UNNAMED_SHARE = 0.3
 # Of a broad patch. Less may be another flaw that lies in it.
 _LEAST_NAMED_SHARE = 0.2
+# What the segmenter marks this near a patch is the patch's own edge.
+_PATCH_RIM, _PATCH_GAPS = np.ones((33, 33), np.uint8), np.ones((5, 5), np.uint8)
 
 
 @dataclass(frozen=True)
@@ -84,11 +86,13 @@ def _unnamed(sure: Array, mask: Image) -> Iterator[Mark]:
 
 def _add_patches(patches: Image, mask: Image, sureness: Image, unnamed_index: int) -> None:
     """Each is one flaw: of the class that the segmenter gave enough of it, if there is one."""
-    for box, blob in blobs(patches):
-        own = blob & (patches[within(box)] > 0)
-        counts = pixel_counts(mask[within(box)], own)
+    for box, around in blobs(np.asarray(cv2.dilate(patches, _PATCH_RIM), np.uint8)):
+        own, indexes = around & (patches[within(box)] > 0), mask[within(box)]
+        counts = pixel_counts(indexes, own)
         is_named = counts[1:].max() > _LEAST_NAMED_SHARE * counts.sum()
-        mask[within(box)][own] = counts[1:].argmax() + 1 if is_named else unnamed_index
+        marked = (own | around & (indexes > 0)).view(np.uint8)
+        own = cv2.morphologyEx(marked, cv2.MORPH_CLOSE, _PATCH_GAPS) > 0
+        indexes[own] = counts[1:].argmax() + 1 if is_named else unnamed_index
         sureness[within(box)][own] = 255
 
 

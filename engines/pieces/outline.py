@@ -67,22 +67,31 @@ class _Colour(NamedTuple):
 
 def _upper_group(values: Array) -> Array:
     """Splits (samples, channels) in two, along the line in which they differ most."""
-    centred = values - values.mean(axis=0)
+    # A few stark flaws must not pass for one of the two.
+    clipped = values.clip(*np.quantile(values, [_LEAST_BELT_SHARE, 1 - _LEAST_BELT_SHARE], axis=0))
+    centred = clipped - clipped.mean(axis=0)
     along = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -1]
     levels = np.rint(255 * (along - along.min()) / (np.ptp(along) or 1)).astype(np.uint8)
     return np.asarray(levels > cv2.threshold(levels, 0, 1, cv2.THRESH_OTSU)[0])
 
 
+def _split(logs: Array, terms: Array, guess: Array) -> tuple[float, Floats]:
+    """How plainly the samples are of two colours, and the weights of the light's terms and of the step."""
+    for _ in range(_SPLITS):
+        both = np.column_stack([terms, _upper_group(guess)])
+        weights, unevenness = fitted(both, logs, np.zeros(len(logs)))
+        guess = logs - terms @ weights[:-1]
+    return float(np.linalg.norm(weights[-1])) / (unevenness + 1e-6), weights
+
+
 def _two_colours(overview: Overview) -> tuple[_Colour, _Colour] | None:
     sample = overview.sampled(np.ones(overview.shape, bool))
     logs, terms = overview.logs[sample], overview.terms(*sample)
-    unlit = logs
-    for _ in range(_SPLITS):
-        both = np.column_stack([terms, _upper_group(unlit)])
-        weights, unevenness = fitted(both, logs, np.zeros(len(logs)))
-        unlit = logs - terms @ weights[:-1]
+    # Where the light varies more than the two colours do, their hues still tell them apart.
+    guesses = (logs, logs - logs.mean(axis=1, keepdims=True))[: logs.shape[1]]
+    contrast, weights = max((_split(logs, terms, guess) for guess in guesses), key=lambda split: split[0])
     step = weights[-1]
-    if np.linalg.norm(step) < max(_LEAST_STEP, _LEAST_CONTRAST * unevenness):
+    if contrast < _LEAST_CONTRAST or np.linalg.norm(step) < _LEAST_STEP:
         return None
     first = overview.surface(weights[:-1])
     is_second = (overview.logs - first) @ step > step @ step / 2
