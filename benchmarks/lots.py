@@ -67,16 +67,9 @@ def grade(office: Office) -> None:
 def time_pages(client: httpx.Client, count: int) -> None:
     lot, piece = "/lots/1", f"/lots/1/pieces/{count // 2}"
     # Filters that match nothing read the most rows.
-    paths = (
-        "/",
-        "/lines/1",
-        "/lots",
-        lot,
-        f"{lot}?verdict=good",
-        f"{lot}?flaw_class=none",
-        f"{lot}?review=done",
-    )
-    paths += (piece, f"{piece}?review=awaited", f"/api{lot}/pieces?limit=500", f"{lot}/pieces.csv")
+    filters = ("verdict=good", "flaw_class=none", "review=done")
+    paths = ["/", "/lines/1", "/lots", lot, *(f"{lot}?{each}" for each in filters)]
+    paths += [piece, f"{piece}?review=awaited", f"/api{lot}/pieces?limit=500", f"{lot}/pieces.csv"]
     asks = {path: partial(client.get, path) for path in paths}
     asks["a review"] = partial(client.post, f"/api{piece}/reviews", json={"action": "dismiss"})
     for name, ask in asks.items():

@@ -18,6 +18,7 @@ def retrained(
     """Its other stages stay as they are. An engine that has both models gets a new segmenter."""
     if not (find_spec("torch") and find_spec("timm")):
         raise InputError("Retraining for leather or zippers needs the train extra on the runner.")
+    from engines.models.classifier.architectures import Settings
     from engines.models.classifier.train import train_classifier
     from engines.models.segmenter.train import train_segmenter
     from engines.models.training import Budget
@@ -42,9 +43,11 @@ def retrained(
     assert classifier is not None
     spelt, good = _spellings(classifier.classes, pictures), classifier.good_class or "good"
     examples = [Example(each.image, spelt[each.names[0]] if each.names else good) for each in pictures]
-    return with_references(
-        train_classifier(engine, Examples(examples, good), budget, classifier.architecture)
+    as_large = Settings(side_px=max(classifier.shape))
+    trained = train_classifier(
+        engine, Examples(examples, good), budget, classifier.architecture, settings=as_large
     )
+    return with_references(trained)
 
 
 def _spellings(classes: Sequence[str], pictures: Sequence[Outlined]) -> dict[str, str]:

@@ -66,8 +66,7 @@ def export(office: Office, pictures: Sequence[Picture], form: Form, file: IO[byt
                 path = picture_path(office, picture.sha256)
                 try:
                     with Image.open(path) as image:
-                        # A phone's JPEG is an MPO to Pillow.
-                        name = f"{picture.sha256}.{str(image.format).lower().replace('mpo', 'jpeg')}"
+                        name = f"{picture.sha256}.{str(image.format).lower()}"
                 except OSError as error:
                     raise InputError(
                         f"The hub has lost picture {picture.sha256[:12]} of {picture.roll}."

@@ -8,7 +8,7 @@ import simplejpeg
 from sqlalchemy.orm import Session
 
 from engines.pieces.hides import HOLE
-from hub.jobs.labels import _on_photo as on_photo
+from hub.jobs.labels import on_photo
 from hub.jobs.pictures import picture_path, store_file
 from hub.jobs.piece_sets import png_of
 from hub.jobs.words import Picture

@@ -73,7 +73,7 @@ def _tally_of(session: Session, lot_id: int) -> Tally:
     kind = (PieceRow.verdict, PieceRow.letter, PieceRow.classes, PieceRow.awaits_review)
     graded = (PieceRow.roll_id == lot_id, PieceRow.verdict.is_not(None))
     kinds = select(*kind, func.count(), func.max(PieceRow.number)).where(*graded).group_by(*kind)
-    verdicts, grades, classes = Counter[str](), Counter[str](), Counter[str]()
+    verdicts, grades, classes = Counter[str | None](), Counter[str](), Counter[str]()
     last_number = to_review = 0
     for verdict, letter, names, awaits_review, count, last in session.execute(kinds):
         verdicts[verdict] += count

@@ -8,7 +8,7 @@ revision = "0001"
 down_revision = None
 
 INT = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
-REAL, BOOL, TEXT, BYTES = sa.Double(), sa.Boolean(), sa.Text(), sa.LargeBinary()
+REAL, BOOL, TEXT, BYTES = sa.Double, sa.Boolean, sa.Text, sa.LargeBinary
 FIRST_CODES = {"hole": "HO", "oil spot": "OS", "thread error": "TH", "fly yarn": "FY"}
 
 
