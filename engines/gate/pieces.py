@@ -54,8 +54,7 @@ def compare_on_pieces(
     figures = (
         missed.figure(),
         flagged.figure(),
-        # The current engine chose these as sound, so it cannot get one wrong, and an equal engine would.
-        sound.figure(allow_for_chance=True),
+        sound.figure(),
         speed([judge.answer for judge in judges], [each.image for each in pictures]),
         misnamed.figure(decides=False),
     )

@@ -177,7 +177,9 @@ def test_the_gate_passes_an_equal_engine_and_refuses_one_that_misses_flaws(backe
     else:
         worse = current.changed("confused", {}, classifier=replace(classifier, good_class=zippers.FLAWS[0]))
     assert compare_on_pieces(current, current, pictures).objection is None
-    assert "confirmed flaws missed" in compare_on_pieces(current, worse, pictures).objection
+    objection = compare_on_pieces(current, worse, pictures).objection
+    assert "confirmed flaws missed" in objection
+    assert classifier is None or "good pieces rejected 2 against 0" in objection
     assert "no confirmed flaw" in compare_on_pieces(current, current, [outlined("zipper", 0)]).objection
 
 
