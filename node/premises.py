@@ -46,7 +46,8 @@ class Premises:
             in_background(heat, stopping),
             in_background(fetcher, stopping),
         ):
-            shelf, watches = Shelf(settings.engines, device, fetcher), Watches(watchdog, settings.timeout_s)
+            shelf = Shelf(settings.engine_folder, device, fetcher)
+            watches = Watches(watchdog, settings.timeout_s)
             yield cls(keys, device, threads, shelf, heat, watchdog, watches)
 
 

@@ -75,8 +75,8 @@ class Taping(Settings, frozen=True):
 class MachineSettings(Settings, frozen=True, kw_only=True, omit_defaults=True):
     # The folder for its key and whatever else it writes.
     state: Path
-    # The folder of engine files.
-    engines: Path
+    # A folder of engine files. Those that it lacks are fetched from the hub.
+    engines: Path | None = None
     hub: Peer
     device: DeviceKind = "cpu"
     # The Python that has TensorRT, where that is neither JetPack's nor this one.
@@ -86,6 +86,10 @@ class MachineSettings(Settings, frozen=True, kw_only=True, omit_defaults=True):
     # With no port, the usual one, or any that is free if another service has that.
     metrics_host: Host = "127.0.0.1"
     metrics_port: Port | None = None
+
+    @property
+    def engine_folder(self) -> Path:
+        return self.engines or self.state / "engines"
 
     @property
     def fetched(self) -> Path:

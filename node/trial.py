@@ -165,7 +165,7 @@ def in_shadow(
 
 
 def _present_judge(settings: NodeSettings, device: Device, recipe: Recipe) -> Judge | PieceTrial | None:
-    for folder in (settings.fetched, settings.engines):
+    for folder in (settings.fetched, settings.engine_folder):
         with suppress(InputError):
             engine = Shelf(folder, device).engine(recipe.engine_id)
             return _judge_of(engine, recipe, _pixel_size_mm(settings))

@@ -44,9 +44,10 @@ def examine_service(
         engines: Mapping[str, Engine] = {}
         with report.checking("device"):
             device = _noted(report, resources.enter_context(settings.open_device()))
-            paths = [engine_path] if engine_path else sorted(settings.engines.glob("*.engine"))
+            paths = [engine_path] if engine_path else _engine_files(settings)
             if not paths:
-                report.add("engines", "fault", f"There is no .engine file in {settings.engines}.")
+                cause = f"There is no .engine file in {settings.engine_folder}, and none has been fetched"
+                report.add("engines", "fault", f"{cause}. Give one with --engine, or run the service once.")
             engines = check_engine_files(report, paths, device)
         with watching_heat(report):
             if isinstance(settings, NodeSettings):
@@ -72,6 +73,16 @@ def examine_machine(
                 _soak_worker(report, check_engine_files(report, [engine_path], device), soak_s)
             else:
                 examine_usual_web(report, device, soak_s)
+
+
+def _engine_files(settings: MachineSettings) -> list[Path]:
+    """Of the many that it may have fetched from the hub: its recipe's, or else the newest."""
+    recipe = last_wanted(settings.state)
+    fetched = sorted(
+        settings.fetched.glob("*.engine"),
+        key=lambda path: (recipe is not None and path.stem == recipe.engine_id, path.stat().st_mtime),
+    )
+    return [*sorted(settings.engine_folder.glob("*.engine")), *fetched[-1:]]
 
 
 def _noted(report: Report, device: Device) -> Device:

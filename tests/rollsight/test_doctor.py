@@ -102,6 +102,18 @@ def test_the_recipes_engine_must_be_there(site):
     assert report["safe_m_per_min"] is None
 
 
+def test_an_engine_that_was_fetched_from_the_hub_is_checked(site, quick_engine):
+    (site.folder / "engines" / "plain.engine").unlink()
+    assert "none has been fetched" in faults(site.examine("--soak-seconds=0"))["engines"]
+
+    fetched = site.folder / "state" / "fetched"
+    quick_engine.save(fetched / f"{quick_engine.id}.engine")
+    (fetched / f"{'f' * 64}.engine").write_bytes(b"a newer one, of another article")
+    recipes = Recipes(site.folder / "state", None, site.hub_keys.public, [0.25])
+    recipes.want(Wanted(Recipe("poplin", 3, quick_engine.id)))
+    assert faults(site.examine("--soak-seconds=0")) == {}
+
+
 def test_a_frozen_camera_is_given_no_speed(site, quick_web):
     site.film([quick_web().frame(0)[0]] * 4)
     report = site.examine("--soak-seconds=1")
