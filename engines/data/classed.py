@@ -105,18 +105,22 @@ def _in(folder: Path) -> list[Path]:
     ]
     if not paths:
         raise InputError(f"There are no images under {folder}.")
+    loose = [path for path in paths if path.parent == folder]
+    if loose and any(each.is_dir() and images_under(each) for each in folder.glob("[!._@$]*")):
+        raise _of_no_class(loose[0])
     return paths
+
+
+def _of_no_class(path: Path) -> InputError:
+    return InputError(f"Nothing says what class {path} is. Put each picture in a folder named for its class.")
 
 
 def _class_and_part(path: Path, folder: Path) -> tuple[str, Part | None]:
     """The class is the folder that the picture lies in."""
     names = [name.lower() for name in path.relative_to(folder).parent.parts]
     name = path.absolute().parent.name
-    is_astray = not names and any(each.is_dir() and images_under(each) for each in folder.glob("[!._@$]*"))
-    if is_astray or (name.lower() in (*PART_WORDS, "images") and name.lower() not in GOOD_FOLDERS):
-        raise InputError(
-            f"Nothing says what class {path} is. Put each picture in a folder named for its class."
-        )
+    if name.lower() in (*PART_WORDS, "images") and name.lower() not in GOOD_FOLDERS:
+        raise _of_no_class(path)
     part = next((PART_WORDS[each] for each in names if each in PART_WORDS), None)
     return checked_class_names([name], f"The folder {path.parent}")[0], part
 

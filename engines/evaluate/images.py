@@ -63,7 +63,8 @@ def image_figures(judged: Sequence[Judged]) -> ImageFigures:
 
 def roc_curve(flawed: Array, good: Array) -> tuple[tuple[float, float], ...]:
     steps = np.unique(np.concatenate([flawed, good]))[::-1]
-    return (0.0, 0.0), *((float((good >= at).mean()), float((flawed >= at).mean())) for at in steps)
+    shares = ((len(each) - np.sort(each).searchsorted(steps)) / len(each) for each in (good, flawed))
+    return (0.0, 0.0), *zip(*(each.tolist() for each in shares), strict=True)
 
 
 def _verdicts(flawed_flagged: Array, good_flagged: Array) -> Verdicts:

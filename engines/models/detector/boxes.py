@@ -1,6 +1,9 @@
 """Arithmetic on arrays of boxes, each (n, 4) as x0, y0, x1, y1."""
 
+from collections.abc import Callable
+
 import numpy as np
+import shapely
 
 from engines.arrays import Array
 
@@ -23,6 +26,12 @@ def overlaps(first: Array, second: Array) -> Array:
     shared = shared_areas(first, second)
     result: Array = shared / np.maximum(areas(first)[:, None] + areas(second)[None] - shared, 1e-9)
     return result
+
+
+def neighbours_in(boxes: Array) -> Callable[[int], Array]:
+    """A look-up from a box's index to those of all that touch it, its own too, in rising order."""
+    tree = shapely.STRtree(shapely.box(*boxes.T))
+    return lambda index: np.sort(tree.query(tree.geometries[index]))
 
 
 def from_centres(centres: Array, sizes: Array) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 
 from engines.arrays import Array, Floats, Image
 from engines.bundle import Engine
-from engines.models.detector.boxes import areas, clipped, from_centres, overlaps, shared_areas
+from engines.models.detector.boxes import areas, clipped, from_centres, neighbours_in, overlaps, shared_areas
 from engines.models.detector.prepare import levelled, padded, resized
 from engines.models.detector.spec import GRAPH_NAME, DetectorSpec
 from protocol.errors import InputError
@@ -126,12 +126,15 @@ def _vote(
 ) -> list[tuple[float, Array]]:
     """For each cluster of boxes, given in falling score: the mean of each mirror's best, and the mean box."""
     flaws = []
-    waiting = np.arange(len(scores))
+    neighbours_of, is_waiting = neighbours_in(boxes), np.ones(len(scores), bool)
     # No cluster scores more than its best box.
-    while len(waiting) and scores[waiting[0]] >= min_score:
-        same_flaw = overlaps(boxes[waiting[:1]], boxes[waiting])[0] >= SAME_FLAW_OVERLAP
-        same_flaw[0] = True
-        members, waiting = waiting[same_flaw], waiting[~same_flaw]
+    for leader in range(np.count_nonzero(scores >= min_score)):
+        if not is_waiting[leader]:
+            continue
+        near = neighbours_of(leader)
+        near = near[is_waiting[near]]
+        members = near[(overlaps(boxes[[leader]], boxes[near])[0] >= SAME_FLAW_OVERLAP) | (near == leader)]
+        is_waiting[members] = False
         best = np.zeros(mirror_count)
         np.maximum.at(best, mirrors[members], scores[members])
         weights = scores[members].astype(float) ** 2
@@ -141,9 +144,11 @@ def _vote(
 
 def _with_nested_weakened(flaws: list[tuple[float, Array]]) -> Iterator[tuple[float, Array]]:
     boxes = np.array([box for _, box in flaws]).reshape(-1, 4)
-    sizes = areas(boxes)
+    sizes, neighbours_of = areas(boxes), neighbours_in(boxes)
     for rank, (score, box) in enumerate(flaws):
-        nesting = shared_areas(box[None], boxes[:rank])[0] / np.minimum(sizes[rank], sizes[:rank])
+        near = neighbours_of(rank)
+        stronger = near[near < rank]
+        nesting = shared_areas(box[None], boxes[stronger])[0] / np.minimum(sizes[rank], sizes[stronger])
         yield score * (1 - NESTED_PENALTY * float(nesting.max(initial=0)) ** 2), box
 
 
