@@ -18,6 +18,7 @@ from engines.vision.heat_map import heat_overlay
 from engines.vision.images import ImageError, list_images, read_image
 from protocol.errors import InputError
 from protocol.piece.areas import Areas, measure
+from protocol.progress import with_progress
 from protocol.recipe import Sensitivity
 from protocol.roll.profile import Profile
 
@@ -126,7 +127,7 @@ def run_prediction(
     cv2.setNumThreads(1)
     pool = ThreadPoolExecutor(usable_cores())
     try:
-        for line in pool.map(judge, paths):
+        for line in with_progress(pool.map(judge, paths), "Judging images", len(paths)):
             print(line, flush=True)
     finally:
         pool.shutdown(cancel_futures=True)

@@ -17,6 +17,7 @@ from engines.models.segmenter.spec import MOST_CLASSES
 from engines.vision.images import read_image, read_indexes
 from protocol.errors import InputError
 from protocol.files import read_text
+from protocol.progress import with_progress
 
 NAMES_FILE, IMAGES, MASKS, GROUND_TRUTH = "classes.txt", "images", "masks", "ground_truth"
 # A set is held in memory, at four bytes a pixel.
@@ -168,7 +169,7 @@ def _marked(mask: Image) -> Image:
 
 
 def _loaded(pairs: Sequence[tuple[Path, Path | None, Part | None]], room_px: int) -> Iterator[MaskedImage]:
-    for path, mask_path, part in pairs:
+    for path, mask_path, part in with_progress(pairs, "Reading images and masks", len(pairs)):
         image = read_image(path)
         shape = image.shape[:2]
         room_px -= shape[0] * shape[1]

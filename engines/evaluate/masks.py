@@ -14,6 +14,7 @@ from engines.data.masked import MaskedImage, MaskedSet
 from engines.evaluate.statistics import Estimate, resampled
 from engines.predict import Predictor
 from protocol.errors import InputError
+from protocol.progress import with_progress
 from protocol.records import UNCLASSIFIED
 
 
@@ -70,7 +71,9 @@ def confusions(predictor: Predictor, masked: MaskedSet, low_light: bool) -> list
         return None if mask is None else confusion_of(each.mask, mask, len(masked.classes))
 
     with ThreadPoolExecutor(usable_cores()) as pool:
-        return list(pool.map(confusion, range(len(masked.images)), masked.images))
+        tables = pool.map(confusion, range(len(masked.images)), masked.images)
+        doing = "Judging images in low light" if low_light else "Judging images"
+        return list(with_progress(tables, doing, len(masked.images)))
 
 
 def confusion_of(truth: Image, given: Image, class_count: int) -> Array:

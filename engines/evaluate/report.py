@@ -21,6 +21,7 @@ from engines.predict import Prediction, Predictor
 from engines.vision.cascade import USUAL_MM_PER_PX, FirstStage
 from engines.vision.images import ImageError, read_image
 from protocol.errors import InputError
+from protocol.progress import with_progress
 from protocol.recipe import Sensitivity
 
 
@@ -60,7 +61,8 @@ def evaluate(
     first_stage = FirstStage(engine, sensitivity, mm_per_px) if screener else None
     detector = Detector(engine) if boxed_classes.intersection(known_classes) else None
     with ThreadPoolExecutor(usable_cores()) as pool:
-        results = list(pool.map(lambda image: _judge(image, predictor, first_stage, detector), images))
+        coming = pool.map(lambda image: _judge(image, predictor, first_stage, detector), images)
+        results = list(with_progress(coming, "Judging images", len(images)))
 
     judged = [result.judged for result in results]
     stage_1_s = sum(result.stage_1_s for result in results if result.judged.inspected)

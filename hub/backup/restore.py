@@ -23,6 +23,7 @@ from hub.settings import HubSettings
 from hub.store.database import Database, known_revisions
 from hub.store.files import need_room
 from protocol.errors import InputError
+from protocol.progress import with_progress
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +66,7 @@ def _scratch(folder: Path) -> Iterator[Path]:
 
 def _unpack(path: Path, settings: HubSettings, unpacked: Path) -> archive.About:
     about = None
-    for name, content in archive.read_members(path):
+    for name, content in with_progress(archive.read_members(path), "Checking the backup's files"):
         about = about or _about(path, content)
         here = settings.folder / name
         # A photo that is still here needs no room for a second copy.
@@ -148,7 +149,7 @@ def _put_in_place(
         shut_out = shut_out_again(session, access)
         # After the rows, which may be refused, and before the commit, since the rows name these files.
         for pattern in reversed(EVERY_FILE):
-            for path in unpacked.glob(pattern):
+            for path in with_progress(unpacked.glob(pattern), "Putting files in place"):
                 place = folder / path.relative_to(unpacked)
                 place.parent.mkdir(parents=True, exist_ok=True)
                 path.replace(place)

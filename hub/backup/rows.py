@@ -12,6 +12,7 @@ from hub.store import postgresql
 from hub.store.database import upgrade
 from hub.store.tables.base import Table as OurTable
 from protocol.errors import InputError
+from protocol.progress import with_progress
 
 PIECE_BYTES = 4_000_000
 # A cookie that was logged out since the backup must not come back with it.
@@ -49,7 +50,8 @@ def replace_all(connection: Connection, revision: str, pieces: Path) -> None:
     for table in reversed(tables):
         connection.execute(table.delete())
     for table in tables:
-        for piece in sorted(pieces.glob(f"{table.name}.*")):
+        own = sorted(pieces.glob(f"{table.name}.*"))
+        for piece in with_progress(own, f"Loading the parts of the table {table.name}", len(own)):
             columns, rows = msgspec.msgpack.decode(piece.read_bytes(), type=tuple[list[str], list[list[Any]]])
             connection.execute(insert(table), [dict(zip(columns, row, strict=True)) for row in rows])
         if connection.dialect.name == "postgresql":

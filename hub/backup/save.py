@@ -14,6 +14,7 @@ from hub.store.database import Database, revision_of
 from hub.store.files import need_room
 from protocol.drafts import draft_in
 from protocol.errors import InputError
+from protocol.progress import with_progress
 
 KEYS = ("hub.key", "console.pem")
 EVERY_FILE = (*KEYS, "engines/*", "pictures/*", "photos/*/*")
@@ -39,7 +40,7 @@ def write_backup(
         on_the_hubs_disk = path.parent.stat().st_dev == settings.folder.stat().st_dev
         with draft_in(path.parent) as draft:
             writer = archive.Writer(draft.file)
-            for name, content in _members(database, settings.folder, files):
+            for name, content in with_progress(_members(database, settings.folder, files), "Saving files"):
                 need_room(path.parent, len(content), settings.keep_free_bytes if on_the_hubs_disk else 0)
                 writer.add(name, content)
                 counts[name.partition("/")[0]] += 1

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from protocol.errors import InputError
+from protocol.progress import with_progress
 from rollsight.commands.learn import starting_engine
 from rollsight.commands.options import MM_PER_PX
 from rollsight.commands.training import Into, Minutes, Out, Seed, Steps, finish, start_budget
@@ -62,5 +63,6 @@ def pairs(
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise InputError(f"{out} is in use. Give a new or empty folder.")
     masked = read_masked(data).for_training()
-    write_masked(out, masked.classes, generated_pairs(masked, count, low_light, seed))
+    made = generated_pairs(masked, count, low_light, seed)
+    write_masked(out, masked.classes, with_progress(made, "Writing pairs", count))
     print(f"Wrote {count} pairs to {out}.")

@@ -18,6 +18,7 @@ from engines.data.labelled.records import (
 )
 from engines.vision.images import read_samples
 from protocol.errors import InputError
+from protocol.progress import with_progress
 from protocol.records import UNCLASSIFIED
 
 GOOD_FOLDERS = ("good", "clean", "ok", "normal", "flawless", "learn")
@@ -39,7 +40,7 @@ def read_folders(folder: Path) -> LabelledSet:
             pictures.append((path, names))
 
     images = []
-    for path, names in pictures:
+    for path, names in with_progress(pictures, "Reading labels", len(pictures)):
         part = next((PART_WORDS[name] for name in names if name in PART_WORDS), None)
         kind = path.absolute().parent.name
         if kind.lower() in GOOD_FOLDERS:
@@ -68,8 +69,11 @@ def _belongs(mask: Path, image: Path) -> bool:
 def _boxes(mask_path: Path) -> Iterator[tuple[float, float, float, float]]:
     mask = np.atleast_3d(read_samples(mask_path)).max(axis=2)
     marked = (mask > mask.max() // 2 if mask.max() > 127 else mask > 0).astype(np.uint8)
-    count, flaw_numbers = cv2.connectedComponents(cv2.dilate(marked, np.ones((SAME_FLAW_PX,) * 2, np.uint8)))
+    grown = cv2.dilate(marked, np.ones((SAME_FLAW_PX,) * 2, np.uint8))
+    _, flaw_numbers, statistics, _ = cv2.connectedComponentsWithStats(grown)
     rows, columns = mask.shape
-    for number in range(1, count):
-        left, top, width, height = cv2.boundingRect(marked * (flaw_numbers == number))
+    for number, (x, y, grown_width, grown_height, _) in enumerate(statistics[1:].tolist(), start=1):
+        around = np.s_[y : y + grown_height, x : x + grown_width]
+        left, top, width, height = cv2.boundingRect(marked[around] * (flaw_numbers[around] == number))
+        left, top = x + left, y + top
         yield left / columns, top / rows, (left + width) / columns, (top + height) / rows

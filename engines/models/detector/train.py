@@ -21,6 +21,7 @@ from engines.models.detector.spec import DetectorSpec
 from engines.models.training import Budget, export_onnx, fast_precision, fit
 from engines.vision.images import read_image
 from protocol.errors import InputError
+from protocol.progress import with_progress
 
 FEWEST_PHOTOGRAPHS = 8
 HELD_OUT_SHARE = 0.08
@@ -43,7 +44,7 @@ def train_detector(
     training, held_out = split(_usable_images(labelled), rng)
     design = ARCHITECTURES[architecture](labelled.classes, _survey(training, rng))
     spec = design.spec
-    examples = [_example(image, spec) for image in training]
+    examples = [_example(image, spec) for image in with_progress(training, "Reading images", len(training))]
     log.info("Training on %d images at scale %.2f; %d kept back.", len(examples), spec.scale, len(held_out))
 
     def packed(step: str) -> Engine:
