@@ -106,7 +106,6 @@ def label_report(answers: Sequence[Answer], good_class: str | None, notes: list[
     true, given = np.array([(answer.example.label, answer.label) for answer in answers]).T
     names = sorted({*true.tolist(), *given.tolist()})
     is_right = (true == given) & [answer.score is not None for answer in answers]
-    over_groups = _over_groups(answers)
     return LabelReport(
         notes,
         {
@@ -115,7 +114,7 @@ def label_report(answers: Sequence[Answer], good_class: str | None, notes: list[
             if answer.score is None
         },
         _share_of(is_right),
-        over_groups(lambda some: _mean_recall(true[some], is_right[some])),
+        _balanced_accuracy(answers, true, is_right),
         {
             name: ClassShares(_share_of(is_right[true == name]), _share_of(is_right[given == name]))
             for name in names
@@ -138,7 +137,7 @@ def _verdict_figures(answers: Sequence[Answer], good_class: str | None) -> Verdi
     is_right = flawed == flagged
 
     def of_both_kinds(figure: Callable[[Array], float]) -> Estimate:
-        return _over_groups(answers)(lambda some: figure(some) if 0 < flawed[some].mean() < 1 else np.nan)
+        return _over_groups(answers, lambda some: figure(some) if 0 < flawed[some].mean() < 1 else np.nan)
 
     def kappa(some: Array) -> float:
         truly, said = flawed[some].mean(), flagged[some].mean()
@@ -147,7 +146,7 @@ def _verdict_figures(answers: Sequence[Answer], good_class: str | None) -> Verdi
 
     return VerdictFigures(
         accuracy=_share_of(is_right),
-        balanced_accuracy=of_both_kinds(lambda some: _mean_recall(flawed[some], is_right[some])),
+        balanced_accuracy=_balanced_accuracy(answers, flawed, is_right),
         tpr=_share_of(is_right[flawed]),
         tnr=_share_of(is_right[~flawed]),
         ppv=_share_of(is_right[flagged]),
@@ -165,19 +164,24 @@ def _verdict_figures(answers: Sequence[Answer], good_class: str | None) -> Verdi
     )
 
 
-def _over_groups(answers: Sequence[Answer]) -> Callable[[Callable[[Array], float]], Estimate]:
+def _over_groups(answers: Sequence[Answer], figure: Callable[[Array], float]) -> Estimate:
     """A bootstrap that draws whole groups, since copies of one photograph are right or wrong together."""
     members = defaultdict(list)
     for index, number in enumerate(Examples([answer.example for answer in answers], None).group_numbers()):
         members[number].append(index)
-    groups = list(members.values())
-    return lambda figure: resampled(
-        lambda drawn: figure(np.array([index for number in drawn for index in groups[number]])), len(groups)
+    return resampled(
+        lambda drawn: figure(np.array([index for number in drawn for index in members[number]])), len(members)
     )
 
 
-def _mean_recall(true: Array, is_right: Array) -> float:
-    return float(np.mean([is_right[true == name].mean() for name in np.unique(true)]))
+def _balanced_accuracy(answers: Sequence[Answer], true: Array, is_right: Array) -> Estimate:
+    def mean_recall(some: Array) -> float:
+        return float(np.mean([is_right[some][true[some] == name].mean() for name in np.unique(true[some])]))
+
+    drawn = _over_groups(answers, mean_recall)
+    # A bootstrap can only draw the errors that there are, so with very few it is too sure.
+    exact = share(round(drawn.value * len(true)), len(true))
+    return Estimate(drawn.value, min(drawn.low, exact.low), max(drawn.high, exact.high))
 
 
 def _share_of(is_so: Array) -> Share:

@@ -7,15 +7,20 @@ import onnx
 import pytest
 import torch
 
+from engines.bundle import Engine
+from engines.data.classed import Example, Examples
+from engines.data.zippers import FLAWS, generated_zipper
 from engines.models.autoencoder.network import Autoencoder
 from engines.models.canny import canny_graph
+from engines.models.classifier.architectures import Settings
+from engines.models.classifier.train import train_classifier
 from engines.models.detector.architectures import Survey, resnet18
 from engines.models.detector.yolov5 import YoloV5n
 from engines.models.screener.backprop import Network
 from engines.models.second_look import weights
 from engines.models.second_look.backbone import BLOCKS, SIDE_PATCHES
 from engines.models.second_look.dino import features_graph
-from engines.models.training import export_onnx
+from engines.models.training import Budget, export_onnx
 from engines.runtimes.cpu import CPU
 from engines.runtimes.graph import OPSET, Graph
 from engines.runtimes.tensorrt import runner
@@ -29,7 +34,7 @@ TENSORRT_8_2 = """
     DepthToSpace Div Equal Erf Exp Expand Flatten Floor Gather Gemm GlobalAveragePool Greater Identity
     Less Log MatMul Max MaxPool Min Mul Neg Pad Pow Range ReduceL2 ReduceMax ReduceMean ReduceSum Relu Reshape
     Resize Shape Sigmoid Slice Softmax Softplus SpaceToDepth Split Sqrt Squeeze Sub Tanh Tile Transpose
-    LeakyRelu Unsqueeze Where
+    HardSigmoid LeakyRelu Unsqueeze Where
 """
 # The place of the input that it must know when it parses.
 CONSTANT_INPUTS = {"Conv": 1, "ConvTranspose": 1, "Slice": 3, "Squeeze": 1, "Unsqueeze": 1}
@@ -46,7 +51,18 @@ def _exported(network, channels, free_size=True):
     return export_onnx(network, torch.zeros(1, channels, 64, 64), free_size=free_size)
 
 
+def _classifier():
+    zippers = [
+        Example(generated_zipper(seed, flaw), str(flaw)) for seed, flaw in enumerate([None, FLAWS[0]] * 4)
+    ]
+    engine = train_classifier(
+        Engine.empty(), Examples(zippers, "None"), Budget(steps=2), settings=Settings(64)
+    )
+    return engine.files["classifier.onnx"]
+
+
 GRAPHS = {
+    "small classifier": _classifier,
     "starter screener": lambda: _starter("screener.onnx"),
     "learned screener": lambda: Network(_starter("screener.onnx")).to_onnx(),
     "second look": lambda: features_graph(

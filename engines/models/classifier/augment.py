@@ -8,12 +8,14 @@ import numpy as np
 from engines.arrays import Image
 from engines.data.noise import Rng
 
-SHIFT_PX = 8
+# Small, since a flaw at the very edge could be shifted out of the picture.
+SHIFT_PX = 4
 ZOOM = 0.06
-LIGHT = 0.05
+LIGHT = 0.15
 # Tape and leather stretch. The warp has a knot this often, and moves each by up to about this much.
 KNOT_PX, WARP_PX = 12, 2.0
-WARPED_SHARE = 0.5
+WARPED_SHARE = 0.8
+SMUDGE_RADII_PX = (10, 28)
 
 
 def varied(picture: Image, rng: Rng) -> Image:
@@ -28,6 +30,25 @@ def varied(picture: Image, rng: Rng) -> Image:
     places += rng.integers(-SHIFT_PX, SHIFT_PX + 1, 2)
     moved = cv2.remap(picture, places[..., 0], places[..., 1], cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
     return np.asarray(cv2.convertScaleAbs(moved, alpha=math.exp(rng.uniform(-LIGHT, LIGHT))), np.uint8)
+
+
+def smudged(picture: Image, rng: Rng) -> Image:
+    """With a made-up stain or tuft, for the places and the flaws that a few real pictures do not show."""
+    rows, columns = picture.shape[:2]
+    centre = rng.uniform(0.1, 0.9, 2) * [columns, rows]
+    radii = rng.uniform(*SMUDGE_RADII_PX, 2)
+    across, down = (
+        (np.arange(size) - at) / radius
+        for size, at, radius in zip((columns, rows), centre, radii, strict=True)
+    )
+    inside = np.exp(-((across**2 + down[:, None] ** 2) ** 2))[..., None]
+    pixels, smooth = picture.astype(np.float32), cv2.blur(picture, (7, 7)).astype(np.float32)
+    # Neither a black place can be made darker nor a white one lighter.
+    level = smooth[int(centre[1]), int(centre[0])].mean()
+    is_darker = level > 170 or (level > 30 and rng.random() < 0.7)
+    smudge = smooth * rng.uniform(0.5, 0.8) if is_darker else smooth + rng.uniform(30, 90)
+    smudge += (pixels - smooth) * rng.uniform(0.2, 0.8)
+    return np.asarray((pixels + inside * (smudge - pixels)).clip(0, 255), np.uint8)
 
 
 def as_in_the_paper(picture: Image, rng: Rng) -> Image:

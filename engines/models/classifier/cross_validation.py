@@ -6,6 +6,7 @@ from engines.data.classed import Examples
 from engines.evaluate.labels import Answer, answer_of
 from engines.models.classifier.architectures import Architecture, Settings
 from engines.models.classifier.folds import folds
+from engines.models.classifier.pictures import check_trainable
 from engines.models.classifier.train import train_network
 from engines.models.training import Budget
 
@@ -16,6 +17,7 @@ def cross_validate(
     examples: Examples, count: int, budget: Budget, architecture: Architecture, seed: int, settings: Settings
 ) -> list[list[Answer]]:
     """The answers of each fold. The folds share the budget's minutes."""
+    check_trainable(examples)
     answers = []
     for number, (training, kept_back) in enumerate(folds(examples, count, seed), start=1):
         log.info("Fold %d of %d: %d pictures kept back.", number, count, len(kept_back))

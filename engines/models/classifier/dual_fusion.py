@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from engines.models.classifier.architectures import Settings, Variant
 from engines.models.classifier.attention import ATTENTIONS
-from engines.models.classifier.networks import normalised
+from engines.models.classifier.networks import grad_cam, normalised
 from engines.models.training import pretrained
 from protocol.errors import InputError
 
@@ -110,8 +110,7 @@ class DualFusionNet(nn.Module):
         """Logits, and each class's Grad-CAM on the last maps of both branches."""
         maps = self.last_maps(pictures)
         features = maps.mean((2, 3))
-        heat = self.head.gradients(features) @ maps.flatten(2)
-        return self.head(features), heat.unflatten(2, maps.shape[2:])
+        return self.head(features), grad_cam(self.head.gradients(features), maps)
 
     def fine_tuned_parts(self) -> nn.ModuleList:
         """The head, the fusions and each branch's last stage."""
@@ -130,7 +129,7 @@ def _branch(name: str, settings: Settings, **options: int) -> Any:
 
 def _swin(settings: Settings) -> Any:
     name = settings.transformer
-    if not timm.is_model_in_modules(name, ["swin_transformer", "swin_transformer_v2"]):
+    if name.partition(".")[0] not in timm.list_models(module=["swin_transformer", "swin_transformer_v2"]):
         raise InputError(
             f"{name!r} is not one of timm's Swin transformers, such as swin_tiny_patch4_window7_224."
         )

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from engines.arrays import Array
-from engines.models.classifier.networks import normalised
+from engines.models.classifier.networks import grad_cam, normalised
 from engines.models.classifier.pictures import Pictures
 from engines.models.training import Budget, pretrained
 
@@ -81,12 +81,16 @@ class Likeness(nn.Module):
         trust = min(
             TRUSTS, key=lambda each: functional.cross_entropy(each * left_out, labels, weights).item()
         )
+        is_right = left_out.argmax(1) == labels
+        # 0 for a guess, and 1 if never wrong. Poor votes would only blur the answer that they are added to.
+        self.skill = max(0.0, ((is_right * weights[labels]).mean().item() - 1 / classes) / (1 - 1 / classes))
+        trust *= self.skill
         self.votes = trust * votes
         # The logits that each training picture would get if its group were not remembered.
         self.left_out = torch.zeros(len(pictures), classes).index_copy(
             0, torch.from_numpy(indexes), trust * left_out
         )
-        right = int((left_out.argmax(1) == labels).sum())
+        right = int(is_right.sum())
         log.info(
             "By likeness to the others alone, %d of %d pictures get the right class.", right, len(labels)
         )
@@ -101,7 +105,7 @@ class Likeness(nn.Module):
         last = slice(-int(maps.shape[1]), None)
         by_feature = 2 * (votes @ self.remembered[:, last] - logits[..., None] * features[:, None, last])
         gradients = by_feature * (self.scale * (1 - squashed**2) / self.spread)[:, None, last]
-        return logits, (gradients @ maps.flatten(2)).unflatten(2, maps.shape[2:])
+        return logits, grad_cam(gradients, maps)
 
     def _squashed(self, means: Tensor) -> Tensor:
         return ((means - self.mean) / self.spread).tanh()

@@ -82,7 +82,6 @@ def check_trainable(examples: Examples) -> None:
 
 def load_pictures(examples: Examples, side_px: int | None = None, *, square: bool = False) -> Pictures:
     """`side_px` is the longer side. Unless they are to be square, they keep their usual aspect."""
-    check_trainable(examples)
     surveyed = examples.images[:: math.ceil(len(examples.images) / SURVEYED_PICTURES)]
     sizes = sorted((_read(image).shape[:2] for image in surveyed), key=lambda size: size[1] / size[0])
     rows, columns = sizes[len(sizes) // 2]

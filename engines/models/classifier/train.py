@@ -3,9 +3,8 @@
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -21,17 +20,19 @@ from engines.data.classed import Examples
 from engines.data.noise import Rng
 from engines.models.classifier import networks
 from engines.models.classifier.architectures import VARIANTS, Architecture, Settings
-from engines.models.classifier.augment import varied
+from engines.models.classifier.augment import smudged, varied
 from engines.models.classifier.dual_fusion import SIDE_PX, DualFusionNet
 from engines.models.classifier.infer import Classified, classify, with_classifier
 from engines.models.classifier.likeness import Likeness
-from engines.models.classifier.pictures import Pictures, load_pictures, shuffled_for_ever
+from engines.models.classifier.pictures import Pictures, check_trainable, load_pictures, shuffled_for_ever
+from engines.models.classifier.prepare import as_input
 from engines.models.classifier.spec import ClassifierSpec
 from engines.models.training import Budget, adamw, export_onnx, fit
 from protocol.errors import InputError
 
 BATCH_SIZE = 8
 LABEL_SMOOTHING = 0.05
+SMUDGED_SHARE = 0.12
 # For each: its network, and the learning rates of its trunk and of its head.
 LIGHT = {Architecture.SMALL: (networks.small, 1e-3, 3e-3), Architecture.TINY: (networks.tiny, 4e-3, 4e-3)}
 # The most of the minutes that remembering pictures may take.
@@ -83,9 +84,9 @@ def train_classifier(
     settings: Settings = Settings(),  # noqa: B008
 ) -> Engine:
     """The engine with a new classifier. A set's valid and test parts are left for `evaluate`."""
-    return train_network(examples.for_training(), budget, Architecture(architecture), seed, settings).packed(
-        engine
-    )
+    training = examples.for_training()
+    check_trainable(training)
+    return train_network(training, budget, Architecture(architecture), seed, settings).packed(engine)
 
 
 def train_network(
@@ -111,23 +112,47 @@ def _train_light(
     build, trunk_rate, head_rate = LIGHT[architecture]
     network = build([name != examples.good_class for name in pictures.spec.classes])
     network.to(memory_format=torch.channels_last)
-    likeness = (
-        Likeness(pictures, budget.share(LIKENESS_SHARE)) if architecture is Architecture.SMALL else None
-    )
-    whole = networks.Together([network, likeness] if likeness else [network])
-    order, weights = shuffled_for_ever(len(pictures), rng), pictures.class_weights()
+    whole: nn.Module = network
+    weight, left_out = 1.0, torch.zeros(len(pictures), 1)
+    if architecture is Architecture.SMALL:
+        likeness = Likeness(pictures, budget.share(LIKENESS_SHARE))
+        # Where likeness is all but always right, the network has half a say.
+        weight, left_out = 1 - likeness.skill / 2, likeness.left_out
+        whole = networks.Together([networks.Mirrored(network, weight), likeness])
+    batches, weights = _batches(pictures, rng), pictures.class_weights()
 
     def batch_loss(_progress: float) -> Tensor:
-        inputs, labels = pictures.batch(np.fromiter(islice(order, BATCH_SIZE), int), partial(varied, rng=rng))
-        return functional.cross_entropy(network(inputs)[0], labels, weights, label_smoothing=LABEL_SMOOTHING)
+        inputs, targets, labels = next(batches)
+        logits = network(inputs)[0]
+        losses = functional.cross_entropy(logits, targets, reduction="none", label_smoothing=LABEL_SMOOTHING)
+        # By picture. The loss's own weights would make a rare class pull on every smoothed target.
+        return (weights[labels] * losses).mean()
 
     def logits_of(indexes: Array) -> Tensor:
         logits: Tensor = network(pictures.batch(indexes)[0])[0]
-        return logits + likeness.left_out[indexes] if likeness else logits
+        return weight * logits + left_out[indexes]
 
     optimiser = adamw({network.trunk: trunk_rate, network.head: head_rate})
     steps = fit(network, optimiser, batch_loss, _leaving_the_ending(budget, whole, pictures.spec))
     return _Fitted(whole, pictures, logits_of, f"{steps} steps")
+
+
+def _batches(pictures: Pictures, rng: Rng) -> Iterator[tuple[Tensor, Tensor, Array]]:
+    """Altered pictures, each class's chance, and their own classes. A smudged good picture is any flaw."""
+    is_flaw = np.array([name != pictures.spec.good_class for name in pictures.spec.classes])
+    order = shuffled_for_ever(len(pictures), rng)
+    while True:
+        batch = pictures.picked(np.fromiter(islice(order, BATCH_SIZE), int))
+        altered, targets = [], []
+        for picture, label in zip(batch.pixels, batch.labels, strict=True):
+            is_smudged = not is_flaw[label] and rng.random() < SMUDGED_SHARE
+            altered.append(varied(smudged(picture, rng) if is_smudged else picture, rng))
+            targets.append(is_flaw / is_flaw.sum() if is_smudged else np.eye(len(is_flaw))[label])
+        yield (
+            torch.from_numpy(as_input(np.stack(altered))),
+            torch.tensor(np.array(targets)).float(),
+            batch.labels,
+        )
 
 
 def _train_paper(
