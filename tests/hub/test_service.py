@@ -117,6 +117,7 @@ def test_a_hub_set_up_from_the_terminal_serves_a_line_and_stops_cleanly(config, 
     eventually(lambda: all_gone(children))
 
 
+@pytest.mark.parametrize("backend", ["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
 def test_a_killed_hub_takes_ingest_with_it_and_keeps_what_it_acknowledged(office, start):
     keys = KeyPair.generate()
     office.enrol("loom-pc", "Line 1", keys.public)
