@@ -47,9 +47,8 @@ def leather(
     """Trains on three pictures in four, and tests on the fourth. The target is an accuracy of 98%."""
     examples = read_classed([real_data() / "leather-classes"])
     training = examples.picked(index for index in range(len(examples.images)) if index % HELD_OUT_EVERY)
-    trained = train_network(
-        training, Budget(minutes, steps), architecture, seed, Settings(transformer=transformer)
-    )
+    settings = Settings(transformer=transformer, is_packed=False)
+    trained = train_network(training, Budget(minutes, steps), architecture, seed, settings)
     _show([answer_of(trained.classify, image) for image in examples.images[::HELD_OUT_EVERY]], examples)
 
 

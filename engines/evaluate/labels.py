@@ -22,6 +22,7 @@ from engines.runtimes.device import DeviceError
 from engines.vision.health import UnfitFrameError
 from engines.vision.images import ImageError
 from protocol.errors import InputError
+from protocol.progress import with_progress
 
 UNINSPECTED = "uninspected"
 
@@ -89,7 +90,8 @@ def evaluate_labels(engine: Engine, examples: Examples) -> LabelReport:
             f"The classifier has no class named {', '.join(unknown)}, so those count as flawed, and misnamed."
         )
     with ThreadPoolExecutor(usable_cores()) as pool:
-        answers = list(pool.map(lambda image: answer_of(classifier.classify, image), images))
+        judging = pool.map(lambda image: answer_of(classifier.classify, image), images)
+        answers = list(with_progress(judging, "Judging images", len(images)))
     return label_report(answers, spec.good_class, [f"Engine {engine.id[:12]}.", *notes])
 
 

@@ -51,3 +51,5 @@ class Settings:
     epochs: int = 100
     # Without ImageNet's weights a network learns little, but shows its size and its speed.
     is_pretrained: bool = True
+    # False where only its answers are wanted, so that no time is kept for making an engine.
+    is_packed: bool = True

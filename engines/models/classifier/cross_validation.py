@@ -1,6 +1,7 @@
 """Every picture's answer from a network that was trained without it, and without its group."""
 
 import logging
+from dataclasses import replace
 
 from engines.data.classed import Examples
 from engines.evaluate.labels import Answer, answer_of
@@ -18,7 +19,7 @@ def cross_validate(
 ) -> list[list[Answer]]:
     """The answers of each fold. The folds share the budget's minutes."""
     check_trainable(examples)
-    answers = []
+    settings, answers = replace(settings, is_packed=False), []
     for number, (training, kept_back) in enumerate(folds(examples, count, seed), start=1):
         log.info("Fold %d of %d: %d pictures kept back.", number, count, len(kept_back))
         share = budget.share(1 / (count + 1 - number))

@@ -17,6 +17,7 @@ from engines.arrays import Array
 from engines.models.classifier.networks import grad_cam, normalised
 from engines.models.classifier.pictures import Pictures
 from engines.models.training import Budget, pretrained
+from protocol.progress import with_progress
 
 PRETRAINED, STAGES = "efficientnet_b0.ra_in1k", 4
 # The graph carries the features of each picture that it remembers.
@@ -64,7 +65,9 @@ class Likeness(nn.Module):
         ticks = replace(budget, steps=budget.steps and len(batches)).progress()
         seen = [
             (batch, self.texture(pictures.batch(batch)[0])[0])
-            for batch, _ in zip(batches, ticks, strict=False)
+            for batch, _ in zip(
+                with_progress(batches, "Remembering batches", len(batches)), ticks, strict=False
+            )
         ]
         indexes, means = np.concatenate([batch for batch, _ in seen]), torch.cat([each for _, each in seen])
 

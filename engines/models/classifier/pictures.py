@@ -19,6 +19,7 @@ from engines.models.classifier.prepare import as_input, exposure, fitted, lies_c
 from engines.models.classifier.spec import LONGEST_SIDE_PX, ClassifierSpec
 from engines.vision.health import SMALLEST_SIDE_PX, UnfitFrameError, check_size
 from protocol.errors import InputError
+from protocol.progress import with_progress
 
 FEWEST_IN_A_CLASS = 2
 MOST_CLASSES = 100
@@ -101,7 +102,7 @@ def load_pictures(examples: Examples, side_px: int | None = None, *, square: boo
         return float(image.shape[1] / image.shape[0])
 
     with ThreadPoolExecutor(usable_cores()) as pool:
-        aspects = list(pool.map(load, range(len(pixels))))
+        aspects = list(with_progress(pool.map(load, range(len(pixels))), "Reading pictures", len(pixels)))
     classes = examples.classes
     good = [
         exposure(pixels[index])

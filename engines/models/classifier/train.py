@@ -133,7 +133,7 @@ def _train_light(
         return weight * logits + left_out[indexes]
 
     optimiser = adamw({network.trunk: trunk_rate, network.head: head_rate})
-    steps = fit(network, optimiser, batch_loss, _leaving_the_ending(budget, whole, pictures.spec))
+    steps = fit(network, optimiser, batch_loss, _leaving_the_ending(budget, whole, pictures.spec, settings))
     return _Fitted(whole, pictures, logits_of, f"{steps} steps")
 
 
@@ -170,17 +170,21 @@ def _train_paper(
         pictures.picked, folds(examples, min(VALIDATION_FOLDS, groups), int(rng.integers(2**32)))[0]
     )
     network = DualFusionNet(len(pictures.spec.classes), VARIANTS[architecture], settings)
-    budget = _leaving_the_ending(budget, network, pictures.spec)
+    budget = _leaving_the_ending(budget, network, pictures.spec, settings)
     how = train_in_two_phases(network, training, valid, settings, budget, rng)
     return _Fitted(network, training, lambda indexes: network.logits(training.batch(indexes)[0]), how)
 
 
-def _leaving_the_ending(budget: Budget, network: nn.Module, spec: ClassifierSpec) -> Budget:
+def _leaving_the_ending(
+    budget: Budget, network: nn.Module, spec: ClassifierSpec, settings: Settings
+) -> Budget:
     """A rehearsal of the ending shows how long to leave for it, and that it will work."""
     if budget.steps is not None or math.isinf(budget.minutes):
         return budget
     began_s = time.monotonic()
-    Trained(network, spec, "rehearsal").packed(Engine.empty())
+    network.eval()
+    if settings.is_packed:
+        Trained(network, spec, "rehearsal").packed(Engine.empty())
     packed_s = time.monotonic()
     with torch.no_grad():
         network(torch.zeros(1, 3, *spec.shape))
