@@ -20,7 +20,7 @@ from protocol.roll.profile import Profile
 _A_PIECES_FILE = re.compile(r"piece-\d{4,}(-map\.jpg|\.svg|\.dxf)")
 _OUTLINE_COLOUR = "#ffffff"
 # Of the photo's longer side.
-_LINE_SHARE = 1 / 600
+_LINE_SHARE = 1 / 400
 
 
 class LotFolder:
@@ -63,7 +63,7 @@ class LotFolder:
 
 def _outlined(jpeg: bytes, hide: Hide, width_px: int) -> bytes:
     photo = np.asarray(cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR))
-    thickness_px = max(1, round(max(photo.shape) * _LINE_SHARE))
+    thickness_px = max(2, round(max(photo.shape) * _LINE_SHARE))
     rings = [
         (hide.outline, _OUTLINE_COLOUR),
         *((flaw.outline, colour_of(flaw.flaw_class)) for flaw in hide.flaws),

@@ -14,7 +14,7 @@ from engines.arrays import Image
 from node.sources.frame import Frame, Roll, Stopping
 from protocol.config import Settings
 
-MOST_FLAWS_IN_A_HIDE = 14
+MOST_FLAWS_IN_A_HIDE = 8
 
 
 class SimulatedPieces(Settings, frozen=True, omit_defaults=True, tag_field="kind", tag="simulated-pieces"):

@@ -11,13 +11,13 @@ from rollsight.commands.options import MM_PER_PX
 def demo(
     source: Annotated[
         Path | None,
-        typer.Option(metavar="PATH", help="Your own folder of images, or video, as a third line."),
+        typer.Option(metavar="PATH", help="Your own folder of images, or video, as a line of cloth."),
     ] = None,
     mm_per_px: Annotated[float, MM_PER_PX] = 0.25,
     port: Annotated[int, typer.Option(min=0, max=65_535, help="The console's port; 0 picks one.")] = 8080,
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Do not open the console.")] = False,
 ) -> None:
-    """Runs a hub, a worker and two simulated lines, until Ctrl-C.
+    """Runs a hub, a worker, two simulated cloth lines, and a leather and a zipper station, until Ctrl-C.
 
     --mm-per-px is for --source.
 

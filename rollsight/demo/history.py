@@ -5,11 +5,11 @@ The photos are of generated flaws. No engine inspected these rolls: their scores
 
 import itertools
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-import msgspec
 import numpy as np
+from msgspec import Raw
 from msgspec.structs import replace
 
 from engines.bundle import sha256
@@ -19,6 +19,7 @@ from hub.office import Office
 from hub.store.records import store_batch
 from node.photos import as_jpeg, photo_box
 from node.sources.simulated import Simulation
+from protocol.codec import pack
 from protocol.geometry import UM_PER_M, UM_PER_MM, Placement
 from protocol.messages import Batch, Entry
 from protocol.records import Record, RollEnded, RollStarted, Segment, Sighting, Ticket
@@ -46,17 +47,31 @@ class Plan:
     has_dark_stretch: bool = False
 
 
+class Scribe:
+    """Stores one line's past. Do that before its node first connects, so that these rolls come first."""
+
+    def __init__(self, office: Office, line: Line) -> None:
+        self._office = office
+        self._sequences = itertools.count(1)
+        with office.database.reading() as session:
+            known = line_named(session, line.name)
+            assert known.wanted is not None
+            self._node, self.recipe = lead_node(session, known), known.wanted.recipe
+
+    def store(self, records: Iterable[Record], days_ago: float) -> None:
+        entries = tuple(Entry(next(self._sequences), 0, Raw(pack(each))) for each in records)
+        with self._office.database.writing() as session:
+            store_batch(session, self._node, Batch("history", days_ago * DAY_S, entries, "history"))
+
+
 class Chronicler:
-    """Writes one line's past. Do that before its node first connects, so that these rolls come first."""
+    """Makes up one line's rolls."""
 
     def __init__(self, office: Office, line: Line, simulation: Simulation) -> None:
         self._office, self._line = office, line
         self._rng = np.random.default_rng(simulation.seed)
-        self._epochs, self._sequences = itertools.count(1), itertools.count(1)
-        with office.database.reading() as session:
-            known = line_named(session, line.name)
-            assert known.wanted is not None
-            self._node, self._recipe = lead_node(session, known), known.wanted.recipe
+        self._epochs, self._scribe = itertools.count(1), Scribe(office, line)
+        self._recipe = self._scribe.recipe
         stage = FirstStage(line.engine, self._recipe.sensitivity, line.camera.mm_per_px)
         self._threshold = stage.upper_threshold
         self._origin = Placement(0, 0, line.camera.mm_per_px)
@@ -74,11 +89,7 @@ class Chronicler:
             *self._segments(plan, epoch, length_um),
             RollEnded(roll_id, epoch, length_um),
         ]
-        entries = tuple(
-            Entry(next(self._sequences), 0, msgspec.Raw(msgspec.msgpack.encode(each))) for each in records
-        )
-        with self._office.database.writing() as session:
-            store_batch(session, self._node, Batch("history", plan.days_ago * DAY_S, entries, "history"))
+        self._scribe.store(records, plan.days_ago)
         return roll_id
 
     def _photographed(self, simulation: Simulation) -> Iterator[Sighting]:

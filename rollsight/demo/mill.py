@@ -9,8 +9,11 @@ import msgspec
 from msgspec.structs import replace
 
 from engines.bundle import Engine
+from hub.changes import TERMINAL
+from hub.engine_store import add_engine
 from hub.office import Office
 from hub.settings import HubSettings
+from node.pieces.settings import PieceSettings
 from node.settings import KEY_FILE, CameraSettings, NodeSettings, Peer, WorkerSettings
 from protocol.config import Settings
 from protocol.keys import KeyPair
@@ -26,6 +29,7 @@ class Line:
     article: str
     engine: Engine
     camera: CameraSettings
+    pieces: PieceSettings | None = None
 
 
 class Mill:
@@ -50,9 +54,16 @@ class Mill:
 
     def enrol(self, line: Line) -> None:
         line.engine.save(self._engines / f"{line.name}.engine")
+        if line.pieces:
+            # The hub reads a recipe's material from its own copy of the engine.
+            self.upload(line)
         with self.office() as office:
             office.enrol(line.name, line.name, self._key_of(line.name))
             office.set_recipe(line.name, line.article, line.engine.id)
+
+    def upload(self, line: Line) -> None:
+        with self.office() as office, (self._engines / f"{line.name}.engine").open("rb") as file:
+            add_engine(office, TERMINAL, file, line.article)
 
     def start_hub(self) -> None:
         hub = self.start("hub", "hub", replace(self._hub, nodes_address=self.addresses["hub"]))
@@ -77,6 +88,7 @@ class Mill:
             hub=self.peer(line.name, "hub"),
             workers=tuple(self.peer(line.name, worker) for worker in self._workers),
             camera=line.camera,
+            pieces=line.pieces,
         )
         self.start(line.name, "node", settings)
 

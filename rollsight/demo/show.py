@@ -1,7 +1,6 @@
-"""The demo: two simulated lines with their past, and the user's own images if they bring some."""
+"""The demo: simulated lines and stations with their past, and the user's own images if they bring some."""
 
 import contextlib
-import io
 import secrets
 import signal
 import socket
@@ -14,9 +13,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from engines.bundle import Engine
+from engines.data import leather, zippers
 from engines.learn import learn
-from hub.changes import TERMINAL
-from hub.engine_store import add_engine
+from engines.pieces.starters import leather_engine, zipper_engine
+from node.pieces.settings import PieceSettings
+from node.pieces.simulated import SimulatedPieces
 from node.settings import CameraSettings, Files
 from node.sources import open_files, sample_frames
 from node.sources.simulated import Simulation
@@ -38,6 +39,9 @@ ARTICLES = {
         seed=2, weave="twill", width_px=1536, flaws_per_frame=0.12, speed_m_per_min=15, frames_per_roll=20_000
     ),
 }
+# Likewise the zippers' lots follow each other, and the hides' lot waits for the operator.
+HIDES = SimulatedPieces("leather", seed=1, flawed_share=0.75, pieces_per_min=4, pieces_per_lot=2_000)
+ZIPPERS = SimulatedPieces("zipper", seed=1, flawed_share=0.08, pieces_per_min=40, pieces_per_lot=120)
 
 
 def run_demo(source: Path | None, mm_per_px: float, port: int, *, open_browser: bool) -> None:
@@ -52,6 +56,7 @@ def run_demo(source: Path | None, mm_per_px: float, port: int, *, open_browser: 
     ):
         lines = [_own_line(source, mm_per_px)] if source else []
         lines += [_simulated_line(f"line-{n}", *each) for n, each in enumerate(ARTICLES.items(), 1)]
+        lines += _simulated_stations()
         password = _start(mill, lines)
         print(f"Console:  {mill.console_url}\nUser:     {USER}\nPassword: {password}", flush=True)
         _say("Press Ctrl-C to stop. Nothing is kept.")
@@ -84,6 +89,17 @@ def _simulated_line(name: str, article: str, simulation: Simulation) -> Line:
     return Line(name, article, learn_article(simulation, MM_PER_PX), CameraSettings(MM_PER_PX, simulation))
 
 
+def _simulated_stations() -> list[Line]:
+    _say("Learning Nappa from simulated good leather")
+    triggered = PieceSettings("frame")
+    return [
+        Line("hides", "Nappa", leather_engine(), CameraSettings(leather.MM_PER_PX, HIDES), triggered),
+        Line(
+            "zippers", "Brass zipper", zipper_engine(), CameraSettings(zippers.MM_PER_PX, ZIPPERS), triggered
+        ),
+    ]
+
+
 def _own_line(source: Path, mm_per_px: float) -> Line:
     engine = learn_from_source(
         sample_frames([source], SAMPLE_PIXELS), open_files(source).shape, mm_per_px, second_look=False
@@ -97,12 +113,10 @@ def _start(mill: Mill, lines: list[Line]) -> str:
     password = secrets.token_hex(6)
     for line in lines:
         mill.enrol(line)
-    _say("Making up three weeks of rolls")
+        mill.upload(line)
+    _say("Making up three weeks of rolls, and a few lots")
     with mill.office() as office:
         office.add_user(USER, password)
-        for line in lines:
-            line.engine.write(file := io.BytesIO())
-            add_engine(office, TERMINAL, io.BytesIO(file.getvalue()), line.article)
         tell(office, lines)
     _say(f"Starting a hub, a worker and {len(lines)} nodes")
     mill.start_hub()

@@ -1,4 +1,4 @@
-"""What the demo's mill has been doing: its articles, rolls, reviews, sign-offs and a shipment."""
+"""What the demo's mill has been doing: its articles, rolls, lots, reviews, sign-offs and a shipment."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -19,12 +19,14 @@ from hub.review.signing import sign_off
 from hub.review.view import view_of
 from hub.store.figures import refresh_figures
 from hub.store.tables.rolls import RollRow
+from node.pieces.simulated import SimulatedPieces
 from node.sources.simulated import Simulation
 from protocol.messages import Calibrated
 from protocol.recipe import Dye
 from protocol.records import Ticket
 from rollsight.demo.history import Chronicler, Plan
 from rollsight.demo.mill import Line
+from rollsight.demo.past_lots import run_lots
 
 # No user's name may hold a bracket.
 WHO = "(simulated)"
@@ -51,6 +53,8 @@ def tell(office: Office, lines: Sequence[Line]) -> None:
     for line in lines:
         if isinstance(line.camera.source, Simulation):
             _run_rolls(office, line, line.camera.source)
+        elif isinstance(line.camera.source, SimulatedPieces):
+            run_lots(office, line, line.camera.source)
     with office.database.writing() as session:
         save_profile(
             session, WHO, "Strict buyer", {"roll_limit_per_100_yd2": 28, "every_hole_scores_4": True}

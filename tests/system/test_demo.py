@@ -23,7 +23,7 @@ def is_alive(process):
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "killed"])
-def test_the_demo_runs_two_simulated_lines_and_leaves_no_process(tmp_path, how):
+def test_the_demo_runs_its_lines_and_stations_and_leaves_no_process(tmp_path, how):
     environment = os.environ | {"TMPDIR": str(tmp_path)}
     with subprocess.Popen([*DEMO, "--port", "0"], stdout=subprocess.PIPE, text=True, env=environment) as demo:
         try:
@@ -38,8 +38,8 @@ def test_the_demo_runs_two_simulated_lines_and_leaves_no_process(tmp_path, how):
             family = psutil.Process(demo.pid).children(recursive=True)
         finally:
             demo.send_signal(how)
-    assert all(word in page.lower() for word in ("simulated", "poplin", "drill"))
-    assert len(family) >= 4
+    assert all(word in page.lower() for word in ("simulated", "poplin", "drill", "nappa", "brass zipper"))
+    assert len(family) >= 6
     assert eventually(lambda: not any(map(is_alive, family)))
     if how == signal.SIGINT:
         assert (demo.returncode, folder.exists()) == (0, False)
