@@ -6,7 +6,8 @@ from importlib.util import find_spec
 from engines.bundle import Engine
 from engines.data.classed import Example, Examples
 from engines.data.masked import MaskedImage, MaskedSet
-from engines.pieces.reviewed import Outlined, by_class
+from engines.pieces.numbered import by_class
+from engines.pieces.reviewed import Outlined
 from engines.references import with_references
 from protocol.errors import InputError
 from protocol.roll.points import class_name

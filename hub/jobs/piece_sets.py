@@ -14,7 +14,7 @@ from engines.arrays import Image
 from engines.data.classed import read_classed
 from engines.data.labelled.records import images_under
 from engines.data.masked import GROUND_TRUTH, MASKS, read_masked
-from engines.pieces.reviewed import by_class
+from engines.pieces.numbered import by_class
 from hub.jobs.pictures import Imported, as_exported, described
 from hub.jobs.words import Picture
 from hub.lots.reviewing import GOOD
