@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 MOST_KEPT_BYTES = 1_000_000_000
 MOST_WAITING = 16
 RETRY_AFTER_S = 5.0
+BEING_FETCHED = "it is being fetched from the hub"
 
 
 def is_engine_id(text: str) -> bool:
@@ -43,9 +44,7 @@ class Fetcher:
         """Returns at once, with how the fetch stands."""
         if not is_engine_id(engine_id):
             return "that is no engine's id"
-        failed_at_s, cause = self._failures.get(
-            engine_id, (-RETRY_AFTER_S, "it is being fetched from the hub")
-        )
+        failed_at_s, cause = self._failures.get(engine_id, (-RETRY_AFTER_S, BEING_FETCHED))
         if time.monotonic() - failed_at_s >= RETRY_AFTER_S and self._waiting.qsize() < MOST_WAITING:
             self._waiting.put(engine_id)
         return cause

@@ -12,6 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from engines.vision.dye import DyeMeter, dyed
+from node.fetching import BEING_FETCHED
 from node.remembered import Remembered
 from node.screening import BLIND, Setup
 from node.shelf import Shelf
@@ -91,8 +92,11 @@ class Recipes:
                 recipe = wanted.recipe
                 signatures = signatures | {recipe.engine_id: wanted.engine_signature}
             self._orders.set(_Orders(recipe, signatures, wanted.worker_keys))
-        if recipe is None:
+        if recipe is None and self._blind_from_s:
             self._blind_from_s = 0.0
+            log.warning(
+                "The hub has no recipe for this line. Start a roll in the console, or use set-recipe."
+            )
 
     def for_live_cloth(self) -> Setup | None:
         return self.for_next_roll() or (BLIND if time.monotonic() >= self._blind_from_s else None)
@@ -169,6 +173,6 @@ class Recipes:
             self.trouble = None
         except InputError as error:
             trouble = f"cannot run {recipe.article}, version {recipe.version}: {error}"
-            if trouble != self.trouble:
+            if trouble != self.trouble and BEING_FETCHED not in trouble:
                 log.error("The node %s", trouble)
             self.trouble = trouble

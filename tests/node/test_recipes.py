@@ -33,6 +33,13 @@ def test_a_node_restarts_with_the_cached_recipe_and_no_hub(start_node, quick_eng
     assert second.device.startswith(CPU.name)
 
 
+def test_a_line_with_no_recipe_says_so_once(start_node, caplog):
+    recipes = start_node()
+    for _ in range(2):
+        recipes.want(Wanted(None))
+    assert caplog.text.count("The hub has no recipe for this line") == 1
+
+
 def test_a_missing_engine_is_named_and_the_old_recipe_runs_on(start_node, quick_engine):
     recipes = start_node()
     recipes.want(wanted(1, quick_engine.id))
