@@ -1,10 +1,10 @@
 from threading import Event
 
 import pytest
-from engines.pieces.starters import zipper_engine
 from msgspec.structs import replace
 
 from engines.data.zippers import generated_zipper
+from engines.pieces.starters import zipper_engine
 from engines.references import with_references
 from engines.vision.cascade import FirstStage
 from node import stored_frames

@@ -22,7 +22,13 @@ def is_alive(process):
     return False
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "killed"])
+@pytest.mark.parametrize(
+    "how",
+    [
+        pytest.param(signal.SIGINT, id="ctrl-c"),
+        pytest.param(signal.SIGKILL, id="killed", marks=pytest.mark.slow),
+    ],
+)
 def test_the_demo_runs_its_lines_and_stations_and_leaves_no_process(tmp_path, how):
     environment = os.environ | {"TMPDIR": str(tmp_path)}
     with subprocess.Popen([*DEMO, "--port", "0"], stdout=subprocess.PIPE, text=True, env=environment) as demo:

@@ -15,6 +15,7 @@ from engines.vision.cascade import SecondStage
 from node.continuity import FROZEN
 from node.line.odometer import Odometer
 from node.marks import Marks
+from node.metrics import NodeMetrics
 from node.mount import Mount
 from node.outbox import unsynced
 from node.pieces.pipeline import LATE, MOST_IN_HAND, NO_LOT, OVERLOADED, PiecePipeline
@@ -26,6 +27,7 @@ from node.signals.gate import Gate
 from node.signals.rules import StopJudge
 from node.signals.settings import PieceGate
 from node.sources.frame import CountLost, Frame, Roll
+from node.tap import FreshCloth, Glimpse, Tap
 from node.watches import Watches
 from protocol.examining import Examined
 from protocol.recipe import Recipe, StopRules
@@ -182,3 +184,23 @@ def test_stop_rules_apply_to_pieces(zipper, rules, stopped_at):
     started = lot.records[0]
     judge = StopJudge(msgspec.structs.replace(started, recipe=Recipe("zipper", 1, "", stops=rules)))
     assert [each.number for each in lot.pieces if [*judge.reasons_for(each)]] == stopped_at
+
+
+def test_pieces_are_counted_for_prometheus(zipper, tmp_path):
+    metrics = NodeMetrics(tmp_path, ["top"], for_pieces=True)
+    for record in run(zipper, [piece(1), piece(2), piece(3, "split teeth")]).records:
+        metrics.count(record)
+    idle = SimpleNamespace(backlog_share=0, asked=0, unanswered=0, undelivered=0, alarm=None)
+    readings = [each for each in metrics.readings(idle, idle, idle, idle) if each.name == "pieces_total"]
+    assert {each.labels["verdict"]: each.value for each in readings} == {
+        "good": 2,
+        "bad": 1,
+        "uninspected": 0,
+    }
+
+
+def test_alike_pieces_of_any_size_are_all_offered_for_samples(zipper):
+    fresh = FreshCloth(tap := Tap())
+    for rows_px in (320, 320, 40):
+        tap.show(Glimpse(generated_zipper(1)[:rows_px], zipper.setup, True, is_piece=True))
+        assert len(fresh.next(0).image) == rows_px
