@@ -13,10 +13,10 @@ _NOISE_LEVELS = 1.3
 def belt(shape: tuple[int, int], rng: Rng) -> Floats:
     """(rows, columns, 3) levels of a pale, slightly worn belt."""
     wear = 1 + 0.008 * smooth_noise(rng, shape, 90, 12)
-    return np.asarray(wear[..., None] * np.float32(BELT_BGR), np.float32)
+    return np.asarray(wear[..., None] * np.array(BELT_BGR, np.float32), np.float32)
 
 
-def laid_on(scene: Floats, piece: Array, cover: Floats) -> None:
+def laid_on(scene: Floats, piece: Array, cover: Array) -> None:
     """Lays levels over the scene, as far as `cover`, 0 to 1, says."""
     scene += (piece - scene) * cover[..., None]
 

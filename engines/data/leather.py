@@ -60,13 +60,13 @@ def _grain(finish: Finish, shape: tuple[int, int], rng: Rng) -> Floats:
     slope = np.minimum(cv2.distanceTransform(is_bare.view(np.uint8), cv2.DIST_L2, 5), finish.pebble_px)
     # Where two pebbles meet, the distance from their middles has a ridge.
     creases = standardised(np.minimum(cv2.Laplacian(blurred(slope, 0.9), -1), 0))
-    lit = standardised(cv2.filter2D(blurred(creases, 1.0), -1, np.diag(np.float32([-1, 0, 1]))))
+    lit = standardised(cv2.filter2D(blurred(creases, 1.0), -1, np.diag(np.array([-1, 0, 1], np.float32))))
     pores, mottle = smooth_noise(rng, shape, 1.6), smooth_noise(rng, shape, 70)
     return np.asarray(1 + finish.relief * (0.6 * creases + 0.65 * lit + 0.4 * pores) + 0.008 * mottle)
 
 
 def _leather(finish: Finish, shape: tuple[int, int], rng: Rng) -> Floats:
-    return np.asarray(_grain(finish, shape, rng)[..., None] * np.float32(finish.bgr), np.float32)
+    return np.asarray(_grain(finish, shape, rng)[..., None] * np.array(finish.bgr, np.float32), np.float32)
 
 
 def _plant(scene: Floats, room: Array, count: int, rng: Rng) -> Image:

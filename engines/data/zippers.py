@@ -116,6 +116,6 @@ def generated_zipper(seed: int, flaw: str | None = None) -> Image:
         for layer in (zipper.tape, np.clip(zipper.inside_px, 0, 1))
     )
     scene = belt((LENGTH_PX, WIDTH_PX), rng)
-    laid_on(scene, tape, np.asarray(cover, np.float32))
-    scene *= math.exp(rng.uniform(-0.1, 0.1))
+    laid_on(scene, tape, cover)
+    scene *= np.float32(math.exp(rng.uniform(-0.1, 0.1)))
     return photographed(scene, rng)

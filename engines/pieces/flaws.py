@@ -39,7 +39,7 @@ class Mark(NamedTuple):
         return self._replace(corners=self.corners + np.array(box[:2], np.int32))
 
 
-def blobs(mask: Image) -> Iterator[tuple[PixelBox, Array]]:
+def blobs(mask: Array) -> Iterator[tuple[PixelBox, Array]]:
     """Each connected part of a mask: its box, and the pixels of that which it covers or encloses."""
     found, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     if len(found) > MOST_MARKS:
@@ -74,7 +74,7 @@ def pixel_counts(mask: Image, where: Array) -> Array:
 def marks_by_class(mask: Image, classes: Sequence[str], sureness: Image) -> Iterator[Mark]:
     for box, blob in blobs(mask):
         indexes = mask[within(box)] * blob
-        for index in np.flatnonzero(pixel_counts(indexes, blob)[1:]):
+        for index in np.flatnonzero(pixel_counts(indexes, blob)[1:]).tolist():
             own = (indexes == index + 1).view(np.uint8)
             for mark in marks_in(own, classes[index], sureness[within(box)]):
                 yield mark.moved_into(box)

@@ -86,7 +86,7 @@ def _unnamed(sure: Array, mask: Image) -> Iterator[Mark]:
 
 def _add_patches(patches: Image, mask: Image, sureness: Image, unnamed_index: int) -> None:
     """Each is one flaw: of the class that the segmenter gave enough of it, if there is one."""
-    for box, around in blobs(np.asarray(cv2.dilate(patches, _PATCH_RIM), np.uint8)):
+    for box, around in blobs(cv2.dilate(patches, _PATCH_RIM)):
         own, indexes = around & (patches[within(box)] > 0), mask[within(box)]
         counts = pixel_counts(indexes, own)
         is_named = counts[1:].max() > _LEAST_NAMED_SHARE * counts.sum()
@@ -129,7 +129,8 @@ class HideJudge:
         if self._screener:
             # A patch is a flaw already, and could make the screener take the picture for a bad one.
             flagged = self._screener.screen(Surface(image, leather, patches) if patches.any() else surface)
-            in_patch = _sized(patches.view(np.uint8), *flagged.doubtful.shape[::-1], cv2.INTER_NEAREST) > 0
+            rows, columns = flagged.doubtful.shape
+            in_patch = _sized(patches.view(np.uint8), columns, rows, cv2.INTER_NEAREST) > 0
             wanted = _with_halo(flagged.doubtful | in_patch)
             tiles = [tile for tile in tiles if wanted[within(cells_of(tile.own))].any()]
         crops = [self._crop(surface.picture(tile.seen)) for tile in tiles]

@@ -147,7 +147,7 @@ def _holes(is_gap: Array, unlike: Floats) -> Array:
     sizes, alike = (
         np.bincount(labels[cells], minlength=count) for cells in (is_gap, unlike < _HOLE_LIKENESS)
     )
-    return np.asarray(((alike >= 9) & (alike > sizes / 2))[labels] & is_gap)
+    return np.asarray(((alike >= 9) & (alike > sizes / 2))[labels.astype(int)] & is_gap)
 
 
 def _on_belt(overview: Overview, belt: _Colour, leather: _Colour) -> Leather | None:

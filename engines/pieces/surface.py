@@ -79,7 +79,7 @@ class Surface:
         room_px = self._overview.depth_px(np.pad(self.sound_cells, 1))[1:-1, 1:-1]
         half_px = max(1, min(_SWATCH_PX // 2, int(room_px.max() / 4)))
         middles = np.argwhere(room_px >= min(2 * half_px, room_px.max())) * self._overview.step_px
-        swatches = []
+        swatches: list[Array] = []
         for y, x in middles[np.linspace(0, len(middles) - 1, _SWATCHES_TRIED).astype(int)]:
             rows, columns = (slice(max(0, middle - half_px), middle + half_px) for middle in (y, x))
             swatch = self._image[rows, columns].astype(np.float32)

@@ -199,6 +199,13 @@ def test_a_picture_that_cannot_be_judged_is_never_good(screens, image, reason):
     assert reason in judge(screens).judge(image).judgement.uninspected_reason
 
 
+@with_and_without_a_screener
+@pytest.mark.parametrize("shape", [(32, 32), (33, 1701), (1601, 35), (577, 131)])
+def test_a_close_up_of_any_shape_is_judged(screens, shape):
+    strip = np.pad(SWATCH, ((0, shape[0]), (0, shape[1]), (0, 0)), "wrap")[: shape[0], : shape[1]]
+    assert judge(screens).judge(strip).judgement.hide.area_px == shape[0] * shape[1]
+
+
 def test_another_pixel_size_gives_the_same_areas_and_a_far_one_is_refused():
     image = generated_hide(2, *SIZE, flaws=5)[0]
     finer = cv2.resize(image, None, fx=1.5, fy=1.5, interpolation=cv2.INTER_CUBIC)
