@@ -10,6 +10,7 @@ import pytest
 from msgspec.structs import replace
 from sqlalchemy import select
 
+from engines.references import prove
 from engines.vision.cascade import FirstStage
 from hub.lines import line_states
 from hub.store.tables.lines import NodeRow
@@ -113,7 +114,8 @@ def assert_stored_as_planted(mill, engine):
     rolls = stored(mill)
     states = [(roll.has_ended, roll.started.simulated, roll.length_um, roll.uninspected) for roll in rolls]
     assert states == [(True, True, 1_920_000, ())] * 2
-    web, stage = SIMULATION.web(), FirstStage(engine, Sensitivity(), 0.25)
+    # Proven, so that it runs in the same precision as on the node.
+    web, stage = SIMULATION.web(), FirstStage(prove(engine), Sensitivity(), 0.25)
     outcomes, flagged = [], []
     for number, roll in enumerate(rolls):
         planted = []
