@@ -7,6 +7,7 @@ from hub.grafana.dashboards import JOB
 from hub.grafana.panels import DATA_SOURCE, TAG
 
 MOST_UNINSPECTED_M = 1
+MOST_UNINSPECTED_PIECES = 2
 FULL_QUEUE_SHARE = 0.8
 # A node writes a record or a few each second, and the hub has them within the next.
 USUAL_OUTBOX_RECORDS = 30
@@ -75,6 +76,7 @@ def _gain(counter: str, window: str, offset: str = "") -> str:
 
 
 _UNINSPECTED = f"{_gain('uninspected_metres', '5m')} > bool {MOST_UNINSPECTED_M}"
+_UNJUDGED = f'increase(rollsight_pieces_total{{verdict="uninspected"}}[5m]) > bool {MOST_UNINSPECTED_PIECES}'
 _USUAL_PER_M = f"{_gain('sightings', '1d', '5m')} / ({_gain('inspected_metres', '1d', '5m')} > 0)"
 _USUAL_SIGHTINGS = f"{_USUAL_PER_M} * {_gain('inspected_metres', '5m')} or 0 * {_gain('sightings', '5m')}"
 
@@ -87,9 +89,10 @@ ALERTS = (
     ),
     Alert(
         "Cloth uninspected",
-        # With its camera lost, a node may count no metres at all.
-        _by_node(f"({_UNINSPECTED}) or rollsight_node_trouble"),
-        f"{_NODE} cannot inspect, or has let cloth pass uninspected. The console says why.",
+        # With its camera lost, a node may count no metres at all. Pieces are in this rule, since one of
+        # their own would have no data at a mill with only cloth.
+        _by_node(f"({_UNINSPECTED}) or ({_UNJUDGED}) or rollsight_node_trouble"),
+        f"{_NODE} cannot inspect, or has let cloth or pieces pass uninspected. The console says why.",
         "critical",
     ),
     Alert(

@@ -143,6 +143,12 @@ def _quality() -> Json:
     defects = Query("100 * rollsight_recent_defects / (rollsight_recent_square_metres > 0)")
     unseen = Query("rollsight_recent_uninspected_metres / (rollsight_recent_metres > 0)")
     sightings = Query(f"100 * {_per_inspected_metre('sightings', 'line')}")
+    lots = "Of the lots that started in the last 24 hours or are running, after reviews."
+    pieces = Query("sum by (verdict) (rollsight_recent_pieces)", "{{verdict}}")
+    not_good, of_all = (
+        f"sum by (line) (rollsight_recent_pieces{where})" for where in ('{verdict!="good"}', "")
+    )
+    rejects = Query(f"{not_good} / ({of_all} > 0)")
     rows = [
         [
             bars("Finished rolls", day, "short", verdicts),
@@ -157,6 +163,7 @@ def _quality() -> Json:
             graph("Sightings per 100 m", f"For each camera, before reviews.{_STILL}", "short", sightings),
             graph("Awaiting review", day, "short", Query("rollsight_recent_unreviewed")),
         ],
+        [bars("Pieces", lots, "short", pieces), graph("Reject rate", lots, "percentunit", rejects)],
     ]
     return dashboard("Quality", rows, [_ROLL_OUTS])
 

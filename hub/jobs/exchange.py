@@ -71,9 +71,8 @@ def export(office: Office, pictures: Sequence[Picture], form: Form, file: IO[byt
                     raise InputError(
                         f"The hub has lost picture {picture.sha256[:12]} of {picture.roll}."
                     ) from error
-                archive.write(
-                    path, f"{part}/{class_folder(picture) if form == 'classes' else 'images'}/{name}"
-                )
+                folder = class_folder(picture) if form == "classes" else "images"
+                archive.write(path, f"{part}/{folder}/{name}")
                 named[f"images/{name}"] = picture
             if form == "coco":
                 archive.writestr(f"{part}/_annotations.coco.json", _coco(named, classes))

@@ -21,6 +21,7 @@ SERIES = {
     "trouble": f"rollsight_node_trouble{{{HUB},{POST}}}",
     "queue": f"rollsight_backlog_ratio{{{NODE},{POST}}}",
     "outbox": f"rollsight_outbox_records{{{NODE},{POST}}}",
+    "unjudged": f'rollsight_pieces_total{{{NODE},{POST},verdict="uninspected"}}',
     **{
         name.removesuffix("_metres"): f'rollsight_{name}_total{{{NODE},{POST},camera="c"}}'
         for name in ("inspected_metres", "uninspected_metres", "shed_metres", "sightings")
@@ -43,6 +44,8 @@ CASES = {
     "silent": ({"silent": "0x25 1x4"}, ["Node silent"]),
     "silent-for-a-moment": ({"silent": "0x29 1"}, []),
     "dark-cloth": ({"uninspected": "0x25 3x4"}, ["Cloth uninspected"]),
+    "dark-pieces": ({"unjudged": "0x25 9x4"}, ["Cloth uninspected"]),
+    "one-dark-piece": ({"unjudged": "0x25 1x4"}, []),
     "one-dark-frame": ({"uninspected": "0x25 0.2x4"}, []),
     "dark-a-while-ago": ({"uninspected": "0x10 50x19"}, []),
     "camera-lost": ({"trouble": "0x25 1x4", "inspected": "9x30", "sightings": "9x30"}, ["Cloth uninspected"]),
