@@ -19,8 +19,8 @@ from engines.bundle import Engine
 from engines.data.leather import CLASSES, MM_PER_PX, generated_hide
 from engines.pieces.judge import Judged, PieceJudge
 from engines.pieces.starters import leather_engine, with_starter_segmenter
-from engines.pieces.surface import within
 from engines.references import prove
+from engines.vision.tiling import within
 from protocol.recipe import Sensitivity
 
 FLAWS_A_HIDE, FLAWS_IN_THE_LARGE_HIDE = 10, 40

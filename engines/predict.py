@@ -1,30 +1,32 @@
 """Judges single images, through the same stages as a roll."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
-from engines.arrays import Floats, Image
+from engines.arrays import Array, Floats, Image
 from engines.bundle import Engine
 from engines.models.detector.infer import Detection, DetectorError
 from engines.models.segmenter.infer import Segmentation
+from engines.pieces import own_mm_per_px
+from engines.pieces.fitness import unfit_reason
+from engines.pieces.flaws import blobs, mask_of
 from engines.pieces.judge import Judged, PieceJudge
-from engines.pieces.outline import find_leather
-from engines.pieces.surface import within
+from engines.pieces.outline import Leather, find_leather
+from engines.pieces.patches import LEAST_NAMED_SHARE, broad_patches
 from engines.references import prove, prove_classifier, prove_detector, prove_segmenter
 from engines.runtimes.device import DeviceError
 from engines.vision.cascade import USUAL_MM_PER_PX, FirstStage, Outcome, SecondStage
-from engines.vision.detail import detail_of
-from engines.vision.health import SMALLEST_SIDE_PX, UnfitFrameError, check_not_blank
+from engines.vision.health import UnfitFrameError, check_not_blank
+from engines.vision.heat_map import where_strong
 from engines.vision.survey import grey_of
+from engines.vision.tiling import within
 from protocol.geometry import PixelBox
 from protocol.recipe import Sensitivity
 from protocol.records import UNCLASSIFIED
 
-# A picture with less than this share of the plainest training image's detail is not called sound.
-_LEAST_DETAIL_SHARE = 0.35
 # A detector's weakest boxes still rank images, below its cut-off.
 _RANKING_SCORE = 0.001
 
@@ -42,6 +44,8 @@ class Prediction:
     mask: Image | None = None
     # For a whole hide on a belt. Any other picture is all leather.
     leather_px: int | None = None
+    # Why leather in which flaws were found may hold more. Whatever their area, it does not pass.
+    doubt: str | None = None
     # From a classifier: its class, each class's chance, and its Grad-CAM.
     label: str | None = None
     probabilities: dict[str, float] | None = None
@@ -59,71 +63,79 @@ class Predictor:
         min_score: float | None = None,
     ) -> None:
         engine = prove(engine)
-        manifest, screener = engine.manifest, engine.manifest.screener
-        self._min_score, self._mm_per_px, self._has_screener = min_score, mm_per_px, screener is not None
-        self._hides = None
-        if screener:
-            mm_per_px = mm_per_px or screener.mm_per_px or USUAL_MM_PER_PX
-            self._first = FirstStage(engine, sensitivity, mm_per_px)
+        manifest = engine.manifest
+        self._min_score, self._has_screener = min_score, manifest.screener is not None
+        # None if it is not known.
+        self.mm_per_px = mm_per_px or own_mm_per_px(manifest)
+        assumed_mm_per_px = self.mm_per_px or USUAL_MM_PER_PX
+        self._smallest_px = sensitivity.smallest_flaw_mm / assumed_mm_per_px
+        if self._has_screener:
+            self._first = FirstStage(engine, sensitivity, assumed_mm_per_px)
             self._second = SecondStage(engine, min_score)
-            self._hides = PieceJudge(engine, sensitivity, mm_per_px) if manifest.segmenter else None
+        self._hides = PieceJudge(engine, sensitivity, assumed_mm_per_px) if manifest.segmenter else None
         self._segmenter = prove_segmenter(engine) if manifest.segmenter else None
         self._classifier = prove_classifier(engine) if manifest.classifier else None
-        is_detector_alone = not (screener or self._segmenter or self._classifier)
-        self._detector = prove_detector(engine) if is_detector_alone else None
-        naming = manifest.segmenter or manifest.detector or manifest.classifier
+        has_other = self._segmenter or self._classifier
+        # With a screener, the detector sees only what that flags.
+        detects = not self._has_screener and (manifest.detector or not has_other)
+        self._detector = prove_detector(engine) if detects else None
+        naming = [manifest.segmenter] if manifest.segmenter else [manifest.detector, manifest.classifier]
+        names = [name for spec in naming if spec for name in spec.classes]
         # As a mask numbers them, from 1.
-        self.classes = (*(naming.classes if naming else ()), UNCLASSIFIED)
+        self.classes = tuple(dict.fromkeys((*names, UNCLASSIFIED)))
 
     def predict(self, image: Image) -> Prediction:
         try:
-            if self._detector:
-                return self._detect(image)
-            if (
-                self._hides
-                and min(image.shape[:2]) >= SMALLEST_SIDE_PX
-                and not find_leather(image).fills_picture
-            ):
-                return self._whole_hide(image, self._hides.judge(image))
-            prediction = self._cascade(image) if self._has_screener else Prediction(0.0)
-            if self._segmenter and not prediction.uninspected_reason:
-                prediction = self._with_mask(image, prediction)
-            if self._classifier and not prediction.uninspected_reason:
+            prediction = self._of_leather(image) if self._segmenter else self._boxed(image)
+            # A classifier of leather knows close-ups, and can say nothing of a whole hide.
+            if self._classifier and not (prediction.uninspected_reason or prediction.leather_px):
                 prediction = self._with_class(image, prediction)
         except (DetectorError, DeviceError, UnfitFrameError) as error:
             return Prediction(None, uninspected_reason=str(error))
         return prediction
 
+    def _boxed(self, image: Image) -> Prediction:
+        if self._has_screener:
+            return self._cascade(image)
+        return self._detect(image) if self._detector else Prediction(0.0)
+
+    def _of_leather(self, image: Image) -> Prediction:
+        assert self._hides is not None
+        check_not_blank(grey_of(image))
+        leather = find_leather(image)
+        if leather.fills_picture or leather.is_cut_off:
+            return self._close_up(image, leather)
+        return self._whole_hide(image, self._hides.judge(image))
+
     def _whole_hide(self, image: Image, judged: Judged) -> Prediction:
         hide, reason = judged.judgement.hide, judged.judgement.uninspected_reason
         if reason or hide is None:
             return Prediction(None, uninspected_reason=reason)
-        mask, defects = np.zeros(image.shape[:2], np.uint8), []
-        for mark in sorted(judged.marks, key=lambda mark: -mark.score):
-            # A hole through which the belt shows has a name of its own, which a mask may not have.
-            index = self.classes.index(mark.flaw_class if mark.flaw_class in self.classes else UNCLASSIFIED)
-            mask[within(mark.box)][mark.pixels] = 1 + index
-            defects.append(Detection(mark.flaw_class, mark.score, mark.box))
+        marks = sorted(judged.marks, key=lambda mark: -mark.score)
         return Prediction(
-            defects[0].score if defects else 0.0, tuple(defects), mask=mask, leather_px=hide.area_px
+            marks[0].score if marks else 0.0,
+            tuple(Detection(mark.flaw_class, mark.score, mark.box) for mark in marks),
+            mask=mask_of(marks, image.shape, self.classes),
+            leather_px=hide.area_px,
         )
 
-    def _with_mask(self, image: Image, screened: Prediction) -> Prediction:
-        """Scores are the segmenter's chances, and 1 for a flaw that only the screener found."""
+    def _close_up(self, image: Image, leather: Leather) -> Prediction:
+        """Scores are the segmenter's chances, and 1 for a flaw that it left out."""
         assert self._segmenter is not None
-        check_not_blank(grey_of(image))
-        found = self._segmenter.segment(image, self._mm_per_px)
-        defects, mask = list(_flaws_in(found, self.classes)), found.mask
-        for box in (defect.box for defect in screened.defects):
-            if not mask[within(box)].any():
-                mask[within(box)] = len(self.classes)
-                defects.append(Detection(UNCLASSIFIED, 1.0, box))
-        least_detail = _LEAST_DETAIL_SHARE * self._segmenter.spec.least_detail
-        if not defects and np.median(detail_of(image)) < least_detail:
-            raise UnfitFrameError("blank or blurred: far less detail than the segmenter was trained on")
+        boxed, patches = self._boxed(image), broad_patches(leather)
+        found = self._segmenter.segment(image, self.mm_per_px)
+        defects, mask = list(_flaws_in(found, self.classes, self._smallest_px)), found.mask
+        doubt = unfit_reason(leather, patches, self._segmenter.spec, self.mm_per_px)
+        doubt = doubt or boxed.uninspected_reason
+        if doubt and not (defects or boxed.defects):
+            raise UnfitFrameError(doubt)
+        for box, pixels in _left_out(mask, boxed.defects, leather, patches):
+            indexes = mask[within(box)]
+            indexes[pixels & (indexes == 0)] = 1 + self.classes.index(UNCLASSIFIED)
+            defects.append(Detection(UNCLASSIFIED, 1.0, box))
         defects.sort(key=lambda defect: -defect.score)
         score = defects[0].score if defects else float(found.flawed.max())
-        return replace(screened, score=score, defects=tuple(defects), mask=mask)
+        return Prediction(score, tuple(defects), forwarded_px=boxed.forwarded_px, mask=mask, doubt=doubt)
 
     def _with_class(self, image: Image, earlier: Prediction) -> Prediction:
         """A flaw that only the classifier found is boxed where its Grad-CAM is strong."""
@@ -135,8 +147,7 @@ class Predictor:
             return replace(prediction, score=1.0, label=None if is_good else found.label)
         if is_good:
             return replace(prediction, score=found.score)
-        heat = cv2.resize(found.heat, image.shape[1::-1])
-        left, top, width, height = cv2.boundingRect((heat >= heat.max() / 2).astype(np.uint8))
+        left, top, width, height = cv2.boundingRect(where_strong(found.heat, image).view(np.uint8))
         box = PixelBox(left, top, left + width, top + height)
         return replace(prediction, score=found.score, defects=(Detection(found.label, found.score, box),))
 
@@ -171,11 +182,27 @@ class Predictor:
         )
 
 
-def _flaws_in(found: Segmentation, classes: tuple[str, ...]) -> Iterator[Detection]:
-    """Each connected patch of one class, scored by its likeliest pixel."""
+def _left_out(
+    mask: Image, boxed: Sequence[Detection], leather: Leather, patches: Array
+) -> Iterator[tuple[PixelBox, Array]]:
+    """The broad patches and the other stages' flaws that a mask misses, and which pixels of their boxes."""
+    if patches.any():
+        for box, pixels in blobs(leather.pixels_of(patches.view(np.uint8))):
+            if np.mean(mask[within(box)][pixels] > 0) <= LEAST_NAMED_SHARE:
+                yield box, pixels
+    for box in (defect.box for defect in boxed):
+        if not mask[within(box)].any():
+            yield box, mask[within(box)] == 0
+
+
+def _flaws_in(found: Segmentation, classes: tuple[str, ...], smallest_px: float) -> Iterator[Detection]:
+    """Each connected patch of one class, scored by its likeliest pixel. Those too small leave the mask."""
     for index in np.unique(found.mask[found.mask > 0]):
         _, numbers, statistics, _ = cv2.connectedComponentsWithStats((found.mask == index).astype(np.uint8))
         for number, (left, top, width, height, _) in enumerate(statistics[1:].tolist(), start=1):
-            place = slice(top, top + height), slice(left, left + width)
-            score = float(found.flawed[place][numbers[place] == number].max())
-            yield Detection(classes[index - 1], score, PixelBox(left, top, left + width, top + height))
+            box = PixelBox(left, top, left + width, top + height)
+            own = numbers[within(box)] == number
+            if max(width, height) < smallest_px:
+                found.mask[within(box)][own] = 0
+            else:
+                yield Detection(classes[index - 1], float(found.flawed[within(box)][own].max()), box)

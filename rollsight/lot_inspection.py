@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from engines.bundle import Engine
-from engines.pieces import material_of
+from engines.pieces import material_of, own_mm_per_px
 from engines.references import prove
 from engines.vision.cascade import USUAL_MM_PER_PX
 from hub.reports.lot import LotReport
@@ -35,10 +35,9 @@ from rollsight.subjects import position_for
 
 def pixel_size_mm(engine: Engine, given: float | None) -> float:
     """A classifier has no use for it."""
-    segmenter, screener = engine.manifest.segmenter, engine.manifest.screener
-    if segmenter is None:
+    if engine.manifest.segmenter is None:
         return given or USUAL_MM_PER_PX
-    if mm_per_px := given or segmenter.mm_per_px or (screener and screener.mm_per_px):
+    if mm_per_px := given or own_mm_per_px(engine.manifest):
         return mm_per_px
     raise InputError("Give --mm-per-px, the size of a pixel on the leather.")
 

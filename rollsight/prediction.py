@@ -67,7 +67,8 @@ def _areas(prediction: Prediction, classes: Sequence[str], mm_per_px: float | No
         return None
     counts = np.bincount(mask[mask > 0])[1:].tolist()
     px_by_class = {name: px for name, px in zip(classes, counts, strict=False) if px}
-    return measure(px_by_class, prediction.leather_px or mask.size, mm_per_px, Profile())
+    areas = measure(px_by_class, prediction.leather_px or mask.size, mm_per_px, Profile())
+    return msgspec.structs.replace(areas, passed=False) if prediction.doubt else areas
 
 
 def _json_line(path: Path, prediction: Prediction, areas: Areas | None = None) -> str:
@@ -86,6 +87,8 @@ def _json_line(path: Path, prediction: Prediction, areas: Areas | None = None) -
         line["probabilities"] = {name: round(chance, 5) for name, chance in prediction.probabilities.items()}
     if areas:
         line["areas"] = msgspec.to_builtins(areas)
+    if prediction.doubt:
+        line["reason"] = prediction.doubt
     if prediction.uninspected_reason:
         line |= {"defective": None, "label": "uninspected", "reason": prediction.uninspected_reason}
     return json.dumps(line)
@@ -108,8 +111,6 @@ def run_prediction(
         _prepare_folder(folder, paths)
     predictor = Predictor(engine, sensitivity, mm_per_px, min_score)
     classes = predictor.classes
-    if segmenter := engine.manifest.segmenter:
-        mm_per_px = mm_per_px or segmenter.mm_per_px
 
     def judge(path: Path) -> str:
         try:
@@ -122,7 +123,7 @@ def run_prediction(
         if heat_folder and prediction.heat is not None:
             shown = heat_overlay(image, prediction.heat)
             (heat_folder / f"{path.stem}.jpg").write_bytes(cv2.imencode(".jpg", shown)[1].tobytes())
-        return _json_line(path, prediction, _areas(prediction, classes, mm_per_px))
+        return _json_line(path, prediction, _areas(prediction, classes, predictor.mm_per_px))
 
     cv2.setNumThreads(1)
     pool = ThreadPoolExecutor(usable_cores())

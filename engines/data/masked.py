@@ -14,6 +14,7 @@ from engines.arrays import Image
 from engines.data.labelled.folders import GOOD_FOLDERS
 from engines.data.labelled.records import Part, checked_class_names, images_under, part_named_in
 from engines.models.segmenter.spec import MOST_CLASSES
+from engines.vision.health import SMALLEST_SIDE_PX
 from engines.vision.images import read_image, read_indexes
 from protocol.errors import InputError
 from protocol.files import read_text
@@ -76,6 +77,10 @@ def read_masked(sources: Sequence[Path]) -> MaskedSet:
         added = read(source, room_px).numbered_as(whole.classes)
         whole = MaskedSet(added.classes, whole.images + added.images)
     return whole
+
+
+def has_masks(folder: Path) -> bool:
+    return (folder / GROUND_TRUTH).is_dir() or (folder / NAMES_FILE).is_file()
 
 
 def write_masked(folder: Path, classes: Sequence[str], images: Iterable[MaskedImage]) -> None:
@@ -172,6 +177,8 @@ def _loaded(pairs: Sequence[tuple[Path, Path | None, Part | None]], room_px: int
     for path, mask_path, part in with_progress(pairs, "Reading images and masks", len(pairs)):
         image = read_image(path)
         shape = image.shape[:2]
+        if min(shape) < SMALLEST_SIDE_PX:
+            raise InputError(f"{path} is {shape[1]} x {shape[0]} px, under {SMALLEST_SIDE_PX} a side.")
         room_px -= shape[0] * shape[1]
         if room_px < 0:
             raise InputError(f"The images come to more than the limit of {MOST_PIXELS // 10**6} megapixels.")

@@ -15,7 +15,6 @@ from engines.evaluate.statistics import Estimate, resampled
 from engines.predict import Predictor
 from protocol.errors import InputError
 from protocol.progress import with_progress
-from protocol.records import UNCLASSIFIED
 
 
 class PixelFigures(Struct, frozen=True):
@@ -49,15 +48,14 @@ class MaskReport(Struct, frozen=True):
 
 def evaluate_masks(engine: Engine, masked: MaskedSet, mm_per_px: float | None = None) -> MaskReport:
     """On the test part, or else the valid part; never on the part that is for training."""
-    assert engine.manifest.segmenter is not None
     tested = masked.of_parts("test" if masked.of_parts("test").images else "valid", None)
-    tested = tested.numbered_as((*engine.manifest.segmenter.classes, UNCLASSIFIED))
+    predictor = Predictor(engine, mm_per_px=mm_per_px)
+    tested = tested.numbered_as(predictor.classes)
     if not any(each.mask.any() for each in tested.images):
         raise InputError("No mask outside the part for training shows a flaw, so there is no IoU to measure.")
     notes = ["These figures hold only if the engine was made without these images."]
-    if unknown := tested.classes[len(engine.manifest.segmenter.classes) + 1 :]:
+    if unknown := tested.classes[len(predictor.classes) :]:
         notes.append(f"The segmenter has no class named {', '.join(unknown)}, which scores 0.")
-    predictor = Predictor(engine, mm_per_px=mm_per_px)
     normal, dim = (mask_figures(tested, confusions(predictor, tested, low)) for low in (False, True))
     return MaskReport(engine.id, notes, len(tested.images), tested.classes, normal, dim)
 

@@ -35,8 +35,9 @@ def confusion_figure(classes: Sequence[str], counts: Sequence[Sequence[int]]) ->
     figure = Figure((2.5 + 0.6 * len(classes),) * 2, layout="constrained")
     axes = figure.add_subplot(xlabel="Given", ylabel="True")
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1.5)
-    axes.set_xticks(range(len(classes)), classes, rotation=45, ha="right", parse_math=False)
-    axes.set_yticks(range(len(classes)), classes, parse_math=False)
+    labels = [_literal(name) for name in classes]
+    axes.set_xticks(range(len(classes)), labels, rotation=45, ha="right")
+    axes.set_yticks(range(len(classes)), labels)
     for row, column in np.argwhere(table):
         axes.text(column, row, f"{shares[row, column]:.0%}", ha="center", va="center")
     return figure
@@ -60,11 +61,16 @@ def flaw_plots(report: Report) -> Iterator[tuple[str, Figure]]:
         yield "classes", _intervals(found, "Found, with 95% intervals")
 
 
+def _literal(name: str) -> str:
+    """Matplotlib takes what lies between two dollar signs for mathematics."""
+    return name.replace("$", r"\$")
+
+
 def _curves(curves: Mapping[str, Sequence[tuple[float, float]]], across: str, up: str) -> Figure:
     figure = Figure((5.5, 5), layout="constrained")
     axes = figure.add_subplot(xlabel=across, ylabel=up, xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     for label, points in curves.items():
-        axes.plot(*zip(*points, strict=True), label=label)
+        axes.plot(*zip(*points, strict=True), label=_literal(label))
     axes.grid(alpha=0.3)
     axes.legend()
     return figure
@@ -73,7 +79,7 @@ def _curves(curves: Mapping[str, Sequence[tuple[float, float]]], across: str, up
 def _intervals(shares: Mapping[str, Share], across: str) -> Figure:
     figure = Figure((6.5, 1.2 + 0.4 * len(shares)), layout="constrained")
     axes = figure.add_subplot(xlabel=across, xlim=(-0.02, 1.02), ylim=(len(shares) - 0.5, -0.5))
-    labels = [f"{name} ({share.count} of {share.total})" for name, share in shares.items()]
+    labels = [f"{_literal(name)} ({share.count} of {share.total})" for name, share in shares.items()]
     axes.hlines(labels, [share.low for share in shares.values()], [share.high for share in shares.values()])
     axes.plot([share.count / share.total for share in shares.values()], labels, "o")
     axes.grid(alpha=0.3, axis="x")

@@ -13,9 +13,9 @@ from engines.gate.tally import Errors, speed, why_worse
 from engines.models.classifier.infer import Classifier
 from engines.models.segmenter.infer import Segmenter
 from engines.pieces.reviewed import Outlined
-from engines.pieces.surface import within
 from engines.runtimes.device import DeviceError
 from engines.vision.health import UnfitFrameError
+from engines.vision.tiling import within
 from protocol.roll.points import class_name
 
 # Hides are graded by area, so a flaw of which less than this is marked counts as missed.

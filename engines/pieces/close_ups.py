@@ -8,8 +8,8 @@ from engines.arrays import Image
 from engines.pieces.outline import find_leather
 from engines.pieces.patches import broad_patches
 from engines.pieces.surface import Surface
-from engines.pieces.tiling import tiles_of
 from engines.vision.health import SMALLEST_SIDE_PX
+from engines.vision.tiling import tiles_of
 
 _SIDES_PX = (128, 768)
 _PICTURES_TRIED = 5

@@ -3,6 +3,7 @@
 import numpy as np
 
 from engines.arrays import Array
+from engines.models.segmenter.spec import SegmenterSpec
 from engines.pieces.outline import Leather
 from engines.pieces.patches import BROAD_PX
 from engines.vision.health import BLURRED_SHARE_OF_LEARNED, DARK_LEVEL, GLARE_LEVEL, SMUDGED, SPOILT_SHARE
@@ -17,8 +18,11 @@ _NOISY_RATIO = 2.0
 _SMUDGED_SHARE = 0.35
 
 
-def unfit_reason(leather: Leather, patches: Array, least_detail: float, most_detail: float) -> str | None:
-    """The two details are those of the plainest and the roughest leather that the engine knows."""
+def unfit_reason(
+    leather: Leather, patches: Array, spec: SegmenterSpec, mm_per_px: float | None
+) -> str | None:
+    # Any other pixel size loses some of the grain.
+    least_detail = spec.least_detail * min(zoom := spec.zoom(mm_per_px), 1 / zoom)
     sample = leather.overview.sampled(leather.solid)
     levels, detail = leather.overview.levels[sample], leather.overview.detail[sample]
     if np.mean(levels.max(axis=1) < DARK_LEVEL) > SPOILT_SHARE:
@@ -28,7 +32,7 @@ def unfit_reason(leather: Leather, patches: Array, least_detail: float, most_det
         return "glare"
     if np.mean(detail <= BLURRED_SHARE_OF_LEARNED * least_detail) > 2 * SPOILT_SHARE:
         return PLAIN
-    if np.mean(detail > _NOISY_RATIO * most_detail) > 2 * SPOILT_SHARE:
+    if np.mean(detail > _NOISY_RATIO * spec.most_detail) > 2 * SPOILT_SHARE:
         return NOISY
     is_smudged = leather.solid & ~patches & (leather.overview.detail < _SMUDGED_SHARE * np.median(detail))
     if is_smudged.any() and leather.overview.depth_px(is_smudged).max() > BROAD_PX / 2:

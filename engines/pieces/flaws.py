@@ -8,10 +8,11 @@ import cv2
 import numpy as np
 
 from engines.arrays import Array, Image
-from engines.pieces.surface import within
 from engines.vision.health import FLAGGED_ALL_OVER, UnfitFrameError
+from engines.vision.tiling import within
 from protocol.geometry import PixelBox
 from protocol.piece.judgement import MOST_CORNERS, MOST_FLAWS, Flaw, Ring
+from protocol.records import UNCLASSIFIED
 
 # More marks than this say more about the picture than the leather.
 MOST_MARKS = 20 * MOST_FLAWS
@@ -78,6 +79,16 @@ def marks_by_class(mask: Image, classes: Sequence[str], sureness: Image) -> Iter
             own = (indexes == index + 1).view(np.uint8)
             for mark in marks_in(own, classes[index], sureness[within(box)]):
                 yield mark.moved_into(box)
+
+
+def mask_of(marks: Sequence[Mark], shape: tuple[int, ...], classes: Sequence[str]) -> Image:
+    """0 for sound leather, else 1 + the index in `classes`, where `unclassified` stands for any other."""
+    mask = np.zeros(shape[:2], np.uint8)
+    for mark in marks:
+        assert mark.pixels is not None
+        name = mark.flaw_class if mark.flaw_class in classes else UNCLASSIFIED
+        mask[within(mark.box)][mark.pixels] = 1 + classes.index(name)
+    return mask
 
 
 def _joined(marks: list[Mark]) -> Mark:

@@ -12,14 +12,14 @@ from engines.pieces.findings import mask_and_sureness
 from engines.pieces.fitness import unfit_reason
 from engines.pieces.flaws import Mark, blobs, flaws_of, marks_by_class, marks_in, outline_of, pixel_counts
 from engines.pieces.outline import find_leather
-from engines.pieces.patches import broad_patches
+from engines.pieces.patches import LEAST_NAMED_SHARE, broad_patches
 from engines.pieces.screening import Flagged, HideScreener, cells_of
-from engines.pieces.surface import Surface, within
-from engines.pieces.tiling import Tile, tiles_of
+from engines.pieces.surface import Surface
 from engines.vision.health import UnfitFrameError, check_not_blank
 from engines.vision.regions import Crop
 from engines.vision.survey import grey_of
 from engines.vision.tiles import CELL_PX
+from engines.vision.tiling import Tile, tiles_of, within
 from protocol.errors import InputError
 from protocol.examining import Finding
 from protocol.geometry import Lens, PixelBox
@@ -37,8 +37,6 @@ _MOST_ZOOM = 4
 _HALO_CELLS = 3
 # With more of a sure flaw than this left out of the segmenter's mask, the screener's own outline counts too.
 _MOST_UNNAMED_SHARE = 0.3
-# Of a broad patch. Less may be another flaw that lies in it.
-_LEAST_NAMED_SHARE = 0.2
 # What the segmenter marks this near a patch is the patch's own edge.
 _PATCH_RIM, _PATCH_GAPS = np.ones((33, 33), np.uint8), np.ones((5, 5), np.uint8)
 
@@ -89,7 +87,7 @@ def _add_patches(patches: Image, mask: Image, sureness: Image, unnamed_index: in
     for box, around in blobs(cv2.dilate(patches, _PATCH_RIM)):
         own, indexes = around & (patches[within(box)] > 0), mask[within(box)]
         counts = pixel_counts(indexes, own)
-        is_named = counts[1:].max() > _LEAST_NAMED_SHARE * counts.sum()
+        is_named = counts[1:].max() > LEAST_NAMED_SHARE * counts.sum()
         marked = (own | around & (indexes > 0)).view(np.uint8)
         own = cv2.morphologyEx(marked, cv2.MORPH_CLOSE, _PATCH_GAPS) > 0
         indexes[own] = counts[1:].argmax() + 1 if is_named else unnamed_index
@@ -104,8 +102,7 @@ class HideJudge:
         self._spec, self._mm_per_px, self._lens = engine.manifest.segmenter, mm_per_px, lens
         self._smallest_px = sensitivity.smallest_flaw_mm / mm_per_px
         self._screener = HideScreener(engine, sensitivity, mm_per_px) if engine.manifest.screener else None
-        # The segmenter's pixels for each of the camera's.
-        self._zoom = mm_per_px / (self._spec.mm_per_px or mm_per_px)
+        self._zoom = self._spec.zoom(mm_per_px)
         if not 1 / _MOST_ZOOM <= self._zoom <= _MOST_ZOOM:
             raise InputError(
                 f"The segmenter was trained at {self._spec.mm_per_px:g} mm a pixel, which is too far from "
@@ -117,9 +114,7 @@ class HideJudge:
         check_not_blank(grey_of(image))
         leather = find_leather(image)
         surface, patches = Surface(image, leather), broad_patches(leather)
-        # Any other pixel size loses some of the grain.
-        least_detail = self._spec.least_detail * min(self._zoom, 1 / self._zoom)
-        if reason := unfit_reason(leather, patches, least_detail, self._spec.most_detail):
+        if reason := unfit_reason(leather, patches, self._spec, self._mm_per_px):
             if leather.fills_picture:
                 raise UnfitFrameError(reason)
             return HideLook(surface, patches, reason)

@@ -1,5 +1,6 @@
 """Judges one piece from its picture, in two halves, between which stage 2 may run on another machine."""
 
+import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -25,6 +26,8 @@ from protocol.piece.judgement import Judgement, Label
 from protocol.recipe import Sensitivity
 
 NO_LABEL = "no answer from the classifier"
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,8 @@ class PieceJudge:
                 "This engine cannot judge pieces, since it has no segmenter and no classifier. "
                 "Add one with `rollsight train segmenter --into` or `rollsight train classifier --into`."
             )
+        if engine.manifest.screener and not engine.manifest.segmenter:
+            log.warning("With no segmenter, the classifier alone judges pieces. The screener is not used.")
         self._hides = HideJudge(engine, sensitivity, mm_per_px, lens) if engine.manifest.segmenter else None
         self._classifier = engine.manifest.classifier
         self._second = SecondStage(engine)

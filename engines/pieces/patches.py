@@ -8,6 +8,8 @@ from engines.pieces.outline import Leather
 from engines.pieces.overview import fitted
 
 BROAD_PX = 80
+# The segmenter names a patch if it marks this share of it. Less may be another flaw that lies in it.
+LEAST_NAMED_SHARE = 0.2
 # As log ratios: how far from the rest of the hide a patch is in brightness, or in hue.
 _LEAST_SHADE, _LEAST_HUE = 0.25, 0.12
 

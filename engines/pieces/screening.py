@@ -8,8 +8,7 @@ import numpy as np
 
 from engines.arrays import Array, Floats, Image
 from engines.bundle import Engine
-from engines.pieces.surface import Surface, within
-from engines.pieces.tiling import tiles_of
+from engines.pieces.surface import Surface
 from engines.runtimes.device import DeviceError
 from engines.vision.cascade import thresholds
 from engines.vision.health import UnfitFrameError
@@ -17,6 +16,7 @@ from engines.vision.hue import WRONG_COLOUR, hue_of, is_other_hue
 from engines.vision.regions import EXTENT_SCORE
 from engines.vision.scorer import Scorer
 from engines.vision.tiles import CELL_PX, GRID_PX
+from engines.vision.tiling import tiles_of, within
 from protocol.geometry import PixelBox
 from protocol.recipe import Sensitivity
 

@@ -10,16 +10,13 @@ from engines.pieces.outline import Leather
 from engines.pieces.overview import DARK_LEVELS
 from engines.pieces.patches import usual_logs
 from engines.vision.light import to_levels
+from engines.vision.tiling import within
 from protocol.geometry import PixelBox
 
 # Along an edge, this much is part belt and part shadow. A cell of the overview is added to it.
 EDGE_PX = 4
 _SWATCH_PX = 192
 _SWATCHES_TRIED = 15
-
-
-def within(box: PixelBox) -> tuple[slice, slice]:
-    return slice(box.y0, box.y1), slice(box.x0, box.x1)
 
 
 class Surface:

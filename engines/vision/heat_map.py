@@ -3,10 +3,16 @@
 import cv2
 import numpy as np
 
-from engines.arrays import Floats, Image
+from engines.arrays import Array, Floats, Image
 
 # Where the evidence is strongest, the picture still shows through.
 _MOST_COVER = 0.6
+
+
+def where_strong(heat: Floats, image: Image) -> Array:
+    """Which of the image's pixels have half of the strongest evidence, or more."""
+    stretched = cv2.resize(heat, image.shape[1::-1])
+    return np.asarray(stretched >= stretched.max() / 2)
 
 
 def heat_overlay(image: Image, heat: Floats) -> Image:

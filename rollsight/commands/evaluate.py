@@ -42,7 +42,7 @@ def evaluate(
     from engines.bundle import Engine
     from engines.data.classed import read_classed
     from engines.data.labelled import read_labelled
-    from engines.data.masked import read_masked
+    from engines.data.masked import has_masks, read_masked
     from engines.evaluate import evaluate as evaluate_flaws
     from engines.evaluate import plots, text
     from engines.evaluate.label_text import describe_labels
@@ -56,7 +56,7 @@ def evaluate(
             _write(out, report_json, figures)
 
     loaded = Engine.load(engine)
-    if loaded.manifest.segmenter:
+    if loaded.manifest.segmenter and (not loaded.manifest.classifier or any(map(has_masks, data))):
         masks = evaluate_masks(loaded, read_masked(data), mm_per_px)
         show(masks, text.describe_masks(masks), plots.mask_plots(masks))
     elif loaded.manifest.classifier:

@@ -5,19 +5,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-import cv2
 import numpy as np
 from msgspec import Struct
 
 from engines.arrays import Image
 from engines.bundle import Engine
-from engines.pieces import material_of
+from engines.pieces import material_of, own_mm_per_px
+from engines.pieces.flaws import mask_of
 from engines.pieces.hides import HOLE
 from engines.pieces.judge import PieceJudge
-from engines.pieces.surface import within
 from engines.predict import Predictor
 from engines.references import prove
 from engines.vision.cascade import USUAL_MM_PER_PX
+from engines.vision.heat_map import where_strong
+from engines.vision.tiling import within
 from protocol.piece.areas import Areas, counts, measure
 from protocol.piece.grading import Verdict, grade_hide
 from protocol.piece.judgement import Hide, Judgement, Ring
@@ -69,9 +70,9 @@ class LeatherJudge:
     def __init__(
         self, engine: Engine, sensitivity: Sensitivity, profile: Profile, mm_per_px: float | None
     ) -> None:
-        spec, screener = engine.manifest.segmenter, engine.manifest.screener
+        spec = engine.manifest.segmenter
         assert spec is not None
-        assumed_mm_per_px = (screener and screener.mm_per_px) or spec.mm_per_px or USUAL_MM_PER_PX
+        assumed_mm_per_px = own_mm_per_px(engine.manifest) or USUAL_MM_PER_PX
         self._judge = PieceJudge(prove(engine), sensitivity, mm_per_px or assumed_mm_per_px)
         self._profile, self._mm_per_px = profile, mm_per_px
         self.classes: Sequence[str] = tuple(dict.fromkeys((*spec.classes, HOLE, UNCLASSIFIED)))
@@ -80,10 +81,7 @@ class LeatherJudge:
         judged = self._judge.judge(image)
         if (hide := judged.judgement.hide) is None:
             return Reading.uninspected(image, judged.judgement.uninspected_reason or "no leather in view")
-        mask = np.zeros(image.shape[:2], np.uint8)
-        for mark in judged.marks:
-            assert mark.pixels is not None
-            mask[within(mark.box)][mark.pixels] = 1 + self.classes.index(mark.flaw_class)
+        mask = mask_of(judged.marks, image.shape, self.classes)
         return Reading(self._result(judged.judgement, hide), mask, hide.outline)
 
     def _result(self, judgement: Judgement, hide: Hide) -> Result:
@@ -112,20 +110,18 @@ class PictureJudge:
     ) -> None:
         self._predictor, self._profile = Predictor(engine, sensitivity, mm_per_px), profile
         classifier = engine.manifest.classifier
-        named = dict.fromkeys((*self._predictor.classes, *(classifier.classes if classifier else ())))
         good = classifier and classifier.good_class
-        self.classes: Sequence[str] = [name for name in named if name != good]
+        self.classes: Sequence[str] = [name for name in self._predictor.classes if name != good]
 
     def read(self, image: Image) -> Reading:
         prediction = self._predictor.predict(image)
         mask = np.zeros(image.shape[:2], np.uint8)
         for defect in reversed(prediction.defects):
             mask[within(defect.box)] = 1 + self.classes.index(defect.flaw_class)
-        if prediction.heat is not None and [one.flaw_class for one in prediction.defects] == [
-            prediction.label
-        ]:
-            mask *= cv2.resize(prediction.heat, image.shape[1::-1]) >= prediction.heat.max() / 2
-        flaws = dict(Counter(defect.flaw_class for defect in prediction.defects))
+        names = [defect.flaw_class for defect in prediction.defects]
+        if prediction.heat is not None and names == [prediction.label]:
+            mask *= where_strong(prediction.heat, image)
+        flaws = dict(Counter(names))
         if prediction.uninspected_reason is not None:
             return Reading(Result("uninspected", prediction.uninspected_reason, flaws), mask)
         # As at a gate, a classifier's word stands whatever the profile ignores.

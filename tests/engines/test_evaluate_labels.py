@@ -1,3 +1,4 @@
+import io
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +7,7 @@ from sklearn import metrics
 
 from engines.data.classed import Example
 from engines.evaluate.labels import UNINSPECTED, Answer, label_report
+from engines.evaluate.plots import label_plots
 
 
 def answer(true, given, score, group=""):
@@ -57,3 +59,11 @@ def test_copies_of_one_photograph_do_not_narrow_the_interval():
 def test_ten_right_answers_do_not_prove_perfection():
     report = label_report([answer("good", "good", 0), answer("rough", "rough", 1)] * 5, "good", [])
     assert report.balanced_accuracy.low == report.verdicts.balanced_accuracy.low == report.accuracy.low < 0.7
+
+
+def test_dollar_signs_in_a_name_are_plotted_as_they_are():
+    name = "$5_$ rayé"
+    report = label_report([answer(name, name, 0.9), answer("good", "good", 0.1)], "good", [])
+    for _, figure in label_plots(report):
+        figure.savefig(drawn := io.BytesIO(), dpi=20)
+        assert drawn.getvalue().startswith(b"\x89PNG")

@@ -56,22 +56,26 @@ def small(masked: MaskedSet) -> Design:
         return tiny(masked)
     network = SmallSegmenter(backbone, backbone.channels, (16, 32, 64, 96), len(masked.classes))
     optimiser = adamw({backbone.pretrained: 1.5e-3, backbone.deepest: 3e-3, network.decoder: 3e-3})
-    return Design(_our_spec(masked), network, optimiser)
+    return Design(_our_spec(masked, "small"), network, optimiser)
 
 
 def tiny(masked: MaskedSet) -> Design:
     backbone = TinyBackbone()
     network = SmallSegmenter(backbone, backbone.CHANNELS, (16, 24, 32, 48), len(masked.classes))
-    return Design(_our_spec(masked), network, adamw({network: 8e-3}))
+    return Design(_our_spec(masked, "tiny"), network, adamw({network: 8e-3}))
 
 
-def _our_spec(masked: MaskedSet) -> SegmenterSpec:
-    return SegmenterSpec(masked.classes, scale=finest_scale(masked), mirrors=2, voting_px=VOTING_PX)
+def _our_spec(masked: MaskedSet, architecture: str) -> SegmenterSpec:
+    scale = finest_scale(masked)
+    return SegmenterSpec(
+        masked.classes, scale=scale, mirrors=2, voting_px=VOTING_PX, architecture=architecture
+    )
 
 
 def attention_unet(masked: MaskedSet) -> Design:
     """From scratch, on whole pictures of 256 px, as in the paper."""
-    spec = SegmenterSpec(masked.classes, scale=min(1, PAPER_SIDE_PX / usual_side_px(masked)), levels="clahe")
+    scale = min(1, PAPER_SIDE_PX / usual_side_px(masked))
+    spec = SegmenterSpec(masked.classes, scale=scale, levels="clahe", architecture="attention-unet")
     network = AttentionUNet(len(masked.classes))
     return Design(spec, network, adamw({network: 1e-3}, weight_decay=1e-4), PAPER_SIDE_PX, batch_size=4)
 

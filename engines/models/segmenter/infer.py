@@ -1,7 +1,6 @@
 """Stage 2 for leather: a class for every pixel of an image of any size."""
 
 from dataclasses import dataclass
-from itertools import product
 
 import cv2
 import numpy as np
@@ -14,10 +13,12 @@ from engines.models.segmenter.prepare import levelled
 from engines.models.segmenter.spec import GRAPH_NAME, SegmenterSpec
 from engines.runtimes.device import DeviceError
 from engines.vision.tiles import GRID_PX
+from engines.vision.tiling import tiles_of, within
 from protocol.errors import InputError
+from protocol.geometry import PixelBox
 
 # In the graph's pixels. Tiles bound the memory, and each sees a margin beyond the part that it decides.
-TILE_PX, MARGIN_PX = 768, 128
+TILE_PX, MARGIN_PX = 1024, 128
 _VOTING_CELL_PX = 8
 
 
@@ -27,7 +28,7 @@ class Segmentation:
 
     # 0 for sound leather, else 1 + the index of the flaw's class.
     mask: Image
-    # The chance that a pixel is flawed at all. The mask is not 0 where this is over a half.
+    # The chance that a pixel is flawed at all. The mask is not 0 where this is over the spec's cut-off.
     flawed: Floats
 
 
@@ -42,16 +43,15 @@ class Segmenter:
 
     def segment(self, image: Image, mm_per_px: float | None = None) -> Segmentation:
         """Takes grey or BGR. Raises `DeviceError` rather than answer with nothing."""
-        zoom = mm_per_px / self.spec.mm_per_px if mm_per_px and self.spec.mm_per_px else 1.0
-        picture = resized(image, self.spec.scale * zoom, channels=3)
+        picture = resized(image, self.spec.scale * self.spec.zoom(mm_per_px), channels=3)
         flawed, classes = np.empty(picture.shape[:2], np.float32), np.empty(picture.shape[:2], np.uint8)
-        for (rows, own_rows), (columns, own_columns) in product(*map(_spans, picture.shape[:2])):
-            seen, own = (rows, columns), (own_rows, own_columns)
-            flawed[seen][own], classes[seen][own] = (part[own] for part in self._tile(picture[seen]))
+        for tile in tiles_of(PixelBox(0, 0, *picture.shape[1::-1]), TILE_PX, MARGIN_PX, GRID_PX):
+            for whole, part in zip((flawed, classes), self._tile(picture[within(tile.seen)]), strict=True):
+                whole[within(tile.own)] = part[within(tile.own_in_seen)]
         size = image.shape[1::-1]
         flawed = np.asarray(cv2.resize(flawed, size), np.float32)
         # Anything smoother than the nearest pixel would invent classes between two others.
-        mask = cv2.resize(classes, size, interpolation=cv2.INTER_NEAREST_EXACT) * (flawed > 0.5)
+        mask = cv2.resize(classes, size, interpolation=cv2.INTER_NEAREST_EXACT) * (flawed > self.spec.cut_off)
         return Segmentation(mask.astype(np.uint8, copy=False), flawed)
 
     def _tile(self, picture: Image) -> tuple[Array, Array]:
@@ -83,16 +83,6 @@ def _likeliest(chances: Array, size_px: tuple[int, ...], voting_px: int) -> Arra
         coarse = (cv2.resize(chance, cells, interpolation=cv2.INTER_AREA) for chance in chances)
         chances = np.stack([cv2.GaussianBlur(one, (0, 0), voting_px / _VOTING_CELL_PX) for one in coarse])
     return np.asarray(chances.argmax(axis=0) + 1, np.uint8)
-
-
-def _spans(size_px: int) -> list[tuple[slice, slice]]:
-    """For each tile: its pixels, and which of them it decides."""
-    step_px = size_px if size_px <= TILE_PX + 2 * MARGIN_PX else TILE_PX
-    return [
-        (slice(start - before, start + step_px + MARGIN_PX), slice(before, before + step_px))
-        for start in range(0, size_px, step_px)
-        for before in [min(start, MARGIN_PX)]
-    ]
 
 
 def with_segmenter(engine: Engine, graph: bytes, spec: SegmenterSpec, step: str) -> Engine:

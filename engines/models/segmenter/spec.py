@@ -28,5 +28,11 @@ class SegmenterSpec(Struct, frozen=True):
     least_detail: Annotated[float, Meta(ge=0, le=10)] = 0.0
     # Of the roughest. Far more is noise.
     most_detail: Annotated[float, Meta(ge=0, le=10)] = 10.0
+    # A pixel is flawed if its chance of that is over this.
+    cut_off: Annotated[float, Meta(ge=0, le=0.5)] = 0.5
     # What it was trained as, and what retraining makes again.
     architecture: str = "small"
+
+    def zoom(self, mm_per_px: float | None) -> float:
+        """The training images' pixels for each of a camera's."""
+        return mm_per_px / self.mm_per_px if mm_per_px and self.mm_per_px else 1.0

@@ -122,3 +122,9 @@ def test_a_pasted_flaw_takes_the_hosts_light_and_spares_the_hosts_own_flaws():
     assert np.count_nonzero(mask == 2) == 100
     assert np.array_equal(image[64:], host[64:])
     assert np.array_equal(mask[64:], host_mask[64:])
+
+
+def test_a_thumbnail_among_the_images_is_named(tmp_path):
+    folder = one_cut(tmp_path, **{"images/b.png": IMAGE[:2, :3], "masks/b.png": marked(1, (2, 3))})
+    with pytest.raises(InputError, match=r"b\.png is 3 x 2 px"):
+        read_masked([folder])

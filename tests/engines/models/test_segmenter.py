@@ -17,8 +17,10 @@ from engines.models.segmenter.network import TinyBackbone
 from engines.models.segmenter.prepare import levelled
 from engines.models.segmenter.spec import GRAPH_NAME, SegmenterSpec
 from engines.models.segmenter.survey import finest_scale
+from engines.models.segmenter.train import train_segmenter
 from engines.models.segmenter.unet import AttentionUNet
 from engines.models.segmenter.windows import Windows
+from engines.models.training import Budget
 from engines.pieces.starters import leather_engine
 from engines.predict import Predictor
 from engines.references import prove_segmenter, with_references
@@ -85,7 +87,7 @@ def test_tiles_leave_no_seam_and_another_pixel_size_finds_the_same_flaws(trained
     image = np.tile(np.hstack([spotted(seed).image for seed in range(30, 34)]), (2, 6, 1))
     whole = segmenter.segment(image).mask
     finer = segmenter.segment(cv2.resize(image, None, fx=2, fy=2), mm_per_px=0.25).mask[::2, ::2]
-    monkeypatch.setattr(infer, "TILE_PX", 128)
+    monkeypatch.setattr(infer, "TILE_PX", 384)
     flawed_px = np.count_nonzero(whole)
     assert np.count_nonzero(segmenter.segment(image).mask != whole) < 0.01 * flawed_px
     assert np.count_nonzero(finer != whole) < 0.2 * flawed_px
@@ -120,7 +122,15 @@ def test_without_its_pretrained_weights_the_default_says_so_and_trains_from_scra
     monkeypatch.setattr(architectures, "PRETRAINED", "no-such-network")
     design = architectures.small(MaskedSet(CLASSES, (spotted(0),)))
     assert isinstance(design.network.backbone, TinyBackbone)
+    assert design.spec.architecture == "tiny"
     assert "Cannot get the weights" in caplog.text
+
+
+def test_a_segmenter_that_has_not_learned_errs_to_rejects(trained, caplog):
+    assert Engine.load(trained / "a.engine").manifest.segmenter.cut_off == 0.5
+    engine = train_segmenter(Engine.empty(), read_masked([trained / "train"]), Budget(steps=1), "tiny")
+    assert np.mean(infer.Segmenter(engine).segment(spotted(20).image).mask > 0) > 0.01
+    assert "needs more minutes" in caplog.text
 
 
 def test_a_graph_that_answers_otherwise_or_not_at_all_is_not_used():

@@ -6,6 +6,10 @@ from typing import NamedTuple
 from protocol.geometry import PixelBox
 
 
+def within(box: PixelBox) -> tuple[slice, slice]:
+    return slice(box.y0, box.y1), slice(box.x0, box.x1)
+
+
 class Tile(NamedTuple):
     seen: PixelBox
     # The part of it that it decides. These cover the picture once.
