@@ -1,12 +1,18 @@
-"""Altered copies of training pictures. Each keeps its size and its class."""
+"""Altered copies of training pictures, each of the same size."""
 
 import math
+from collections.abc import Iterator
+from itertools import islice
 
 import cv2
 import numpy as np
+import torch
+from torch import Tensor
 
-from engines.arrays import Image
+from engines.arrays import Array, Image
 from engines.data.noise import Rng
+from engines.models.classifier.pictures import Pictures, shuffled_for_ever
+from engines.models.classifier.prepare import as_input
 
 # Small, since a flaw at the very edge could be shifted out of the picture.
 SHIFT_PX = 4
@@ -15,7 +21,26 @@ LIGHT = 0.15
 # Tape and leather stretch. The warp has a knot this often, and moves each by up to about this much.
 KNOT_PX, WARP_PX = 12, 2.0
 WARPED_SHARE = 0.8
+SMUDGED_SHARE = 0.12
 SMUDGE_RADII_PX = (10, 28)
+
+
+def varied_batches(pictures: Pictures, size: int, rng: Rng) -> Iterator[tuple[Tensor, Tensor, Array]]:
+    """Altered pictures, each class's chance, and their own classes. A smudged good picture is any flaw."""
+    is_flaw = np.array([name != pictures.spec.good_class for name in pictures.spec.classes])
+    order = shuffled_for_ever(len(pictures), rng)
+    while True:
+        batch = pictures.picked(np.fromiter(islice(order, size), int))
+        altered, targets = [], []
+        for picture, label in zip(batch.pixels, batch.labels, strict=True):
+            is_smudged = not is_flaw[label] and rng.random() < SMUDGED_SHARE
+            altered.append(varied(smudged(picture, rng) if is_smudged else picture, rng))
+            targets.append(is_flaw / is_flaw.sum() if is_smudged else np.eye(len(is_flaw))[label])
+        yield (
+            torch.from_numpy(as_input(np.stack(altered))),
+            torch.tensor(np.array(targets)).float(),
+            batch.labels,
+        )
 
 
 def varied(picture: Image, rng: Rng) -> Image:
@@ -55,6 +80,6 @@ def as_in_the_paper(picture: Image, rng: Rng) -> Image:
     """Turned by up to 10 degrees, shifted by up to a tenth, and cropped to 90 to 100% of its area."""
     size = picture.shape[1::-1]
     zoom = rng.uniform(0.9, 1) ** -0.5
-    matrix = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), rng.uniform(-10, 10), zoom)
+    matrix: Array = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), rng.uniform(-10, 10), zoom)
     matrix[:, 2] += rng.uniform(-0.1, 0.1, 2) * size
     return np.asarray(cv2.warpAffine(picture, matrix, size), np.uint8)

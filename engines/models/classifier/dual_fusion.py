@@ -1,5 +1,6 @@
 """The zipper paper's DualFusionNet: a ResNet-50 that trades features with a Swin after each of its stages."""
 
+import warnings
 from typing import Any
 
 import timm
@@ -75,14 +76,18 @@ class Head(nn.Module):
 
 
 class DualFusionNet(nn.Module):
+    # Each is None in the ablation that lacks it.
+    resnet: Any
+    transformer: Any
+
     def __init__(self, classes: int, variant: Variant, settings: Settings) -> None:
         super().__init__()
-        self.resnet: Any = _branch(RESNET, settings) if variant.has_resnet else None
-        self.transformer: Any = _swin(settings) if variant.has_transformer else None
+        self.resnet = _branch(RESNET, settings) if variant.has_resnet else None
+        self.transformer = _swin(settings) if variant.has_transformer else None
         self.fusions = nn.ModuleList(
             Fusion(channels, self.transformer.num_features, variant.attention)
             for channels in RESNET_CHANNELS
-            if variant.attention
+            if variant.attention and self.transformer
         )
         features = sum(branch.num_features for branch in (self.resnet, self.transformer) if branch)
         self.head = Head(features, classes)
@@ -91,7 +96,8 @@ class DualFusionNet(nn.Module):
         """(n, features, 6, 6): the ResNet's channels, then the transformer's."""
         pictures = normalised(pictures)
         if self.transformer is None:
-            return torch.cat([self.resnet.forward_features(pictures)], 1)
+            local_maps: Tensor = self.resnet.forward_features(pictures)
+            return local_maps
         global_maps: Tensor = self.transformer.forward_features(pictures).permute(0, 3, 1, 2)
         if (resnet := self.resnet) is None:
             return global_maps
@@ -134,6 +140,9 @@ def _swin(settings: Settings) -> Any:
             f"{name!r} is not one of timm's Swin transformers, such as swin_tiny_patch4_window7_224."
         )
     try:
-        return _branch(name, settings, img_size=settings.side_px or SIDE_PX)
+        with warnings.catch_warnings():
+            # Fitting the weights to our picture's size, timm warns of its own code.
+            warnings.simplefilter("ignore", UserWarning)
+            return _branch(name, settings, img_size=settings.side_px or SIDE_PX)
     except InputError as error:
         raise InputError(f"{error} Or name another Swin with --transformer.") from error

@@ -57,10 +57,10 @@ class Texture(nn.Module):
 
 
 class Likeness(nn.Module):
-    def __init__(self, pictures: Pictures, budget: Budget) -> None:
+    def __init__(self, texture: Texture, pictures: Pictures, budget: Budget) -> None:
         """It remembers as many of the pictures as the budget's minutes allow."""
         super().__init__()
-        self.texture = Texture()
+        self.texture = texture
         batches = _classes_in_turn(pictures.labels)
         ticks = replace(budget, steps=budget.steps and len(batches)).progress()
         seen = [
@@ -115,7 +115,7 @@ class Likeness(nn.Module):
 
     def _likeness(self, features: Tensor) -> Tensor:
         lengths = (features**2).sum(1, keepdim=True) + (self.remembered**2).sum(1)
-        return (2 * features @ self.remembered.T - lengths).exp()
+        return torch.exp(2 * features @ self.remembered.T - lengths)
 
 
 def _classes_in_turn(labels: Array) -> list[Array]:

@@ -55,6 +55,7 @@ class PooledClassifier(nn.Module):
         # Without its peak taken off, the exponential would overflow in half precision.
         peak = maps.amax((2, 3), keepdim=True).detach()
         soft_peak = (maps - peak).exp().mean((2, 3)).log() + peak.flatten(1)
+        assert self.head.bias is not None
         return soft_peak + self.is_flaw.flatten() * self.head.bias, maps
 
 

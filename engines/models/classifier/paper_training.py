@@ -29,8 +29,8 @@ DROPOUTS, WEIGHT_DECAYS = (0.1, 0.5), (1e-5, 1e-3)
 HEAD_RATES, FINE_RATES = (1e-4, 1e-2), (1e-6, 1e-4)
 # Frozen branches give the same features each time, so the head draws on a few altered copies of a picture.
 MOST_COPIES = 8
-# Of the time: for making those copies, and for the whole frozen phase.
-COPYING_SHARE, FROZEN_SHARE = 0.25, 0.4
+# The most of the time left that making those copies may take, and then the head.
+COPYING_SHARE, HEAD_SHARE = 0.25, 0.7
 
 log = logging.getLogger(__name__)
 
@@ -102,7 +102,9 @@ def train_in_two_phases(
         loss=whole_loss,
         validation_loss=lambda: loss(_over_all(network.logits, valid), valid_labels).item(),
     )
-    first = tuned(frozen, settings, budget.share(FROZEN_SHARE - COPYING_SHARE), rng)
+    # The head's steps cost next to nothing, so a budget of steps does not count them.
+    for_head = budget.share(HEAD_SHARE) if budget.steps is None else Budget()
+    first = tuned(frozen, settings, for_head, rng)
     return f"{first}; {tuned(fine, settings, budget, rng)}"
 
 

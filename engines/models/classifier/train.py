@@ -3,9 +3,8 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import islice
 from typing import NamedTuple
 
 import msgspec
@@ -20,21 +19,19 @@ from engines.data.classed import Examples
 from engines.data.noise import Rng
 from engines.models.classifier import networks
 from engines.models.classifier.architectures import VARIANTS, Architecture, Settings
-from engines.models.classifier.augment import smudged, varied
+from engines.models.classifier.augment import varied_batches
 from engines.models.classifier.dual_fusion import SIDE_PX, DualFusionNet
 from engines.models.classifier.infer import Classified, classify, with_classifier
-from engines.models.classifier.likeness import Likeness
-from engines.models.classifier.pictures import Pictures, check_trainable, load_pictures, shuffled_for_ever
-from engines.models.classifier.prepare import as_input
+from engines.models.classifier.likeness import Likeness, Texture
+from engines.models.classifier.pictures import Pictures, check_trainable, load_pictures
 from engines.models.classifier.spec import ClassifierSpec
 from engines.models.training import Budget, adamw, export_onnx, fit
 from protocol.errors import InputError
 
 BATCH_SIZE = 8
 LABEL_SMOOTHING = 0.05
-SMUDGED_SHARE = 0.12
-# For each: its network, and the learning rates of its trunk and of its head.
-LIGHT = {Architecture.SMALL: (networks.small, 1e-3, 3e-3), Architecture.TINY: (networks.tiny, 4e-3, 4e-3)}
+# The learning rates of the trunk and of the head.
+RATES = {Architecture.SMALL: (1e-3, 3e-3), Architecture.TINY: (4e-3, 4e-3)}
 # The most of the minutes that remembering pictures may take.
 LIKENESS_SHARE = 0.4
 # The paper validates on a tenth of the training pictures.
@@ -68,6 +65,7 @@ class Trained:
 
 
 class _Fitted(NamedTuple):
+    architecture: Architecture
     network: nn.Module
     pictures: Pictures
     # Of the pictures with these indexes, with no help from having remembered them.
@@ -95,8 +93,8 @@ def train_network(
     """On all of the examples. It ends in time for the network to be packed and written."""
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
-    train = _train_light if architecture in LIGHT else _train_paper
-    network, pictures, logits_of, how = train(examples, budget, architecture, settings, rng)
+    train = _train_paper if architecture in VARIANTS else _train_light
+    architecture, network, pictures, logits_of, how = train(examples, budget, architecture, settings, rng)
     spec = msgspec.structs.replace(
         pictures.spec, cut_off=_cut_off(pictures, logits_of, rng), architecture=architecture.value
     )
@@ -109,17 +107,23 @@ def _train_light(
     examples: Examples, budget: Budget, architecture: Architecture, settings: Settings, rng: Rng
 ) -> _Fitted:
     pictures = load_pictures(examples, settings.side_px)
-    build, trunk_rate, head_rate = LIGHT[architecture]
-    network = build([name != examples.good_class for name in pictures.spec.classes])
-    network.to(memory_format=torch.channels_last)
-    whole: nn.Module = network
-    weight, left_out = 1.0, torch.zeros(len(pictures), 1)
+    is_flaw = [name != examples.good_class for name in pictures.spec.classes]
+    texture = None
     if architecture is Architecture.SMALL:
-        likeness = Likeness(pictures, budget.share(LIKENESS_SHARE))
+        try:
+            network, texture = networks.small(is_flaw), Texture()
+        except InputError as error:
+            log.warning("%s Training the tiny classifier instead, which is far less accurate.", error)
+    if texture is None:
+        architecture, network = Architecture.TINY, networks.tiny(is_flaw)
+    whole: nn.Module = network.to(memory_format=torch.channels_last)
+    weight, left_out = 1.0, torch.zeros(len(pictures), 1)
+    if texture is not None:
+        likeness = Likeness(texture, pictures, budget.share(LIKENESS_SHARE))
         # Where likeness is all but always right, the network has half a say.
         weight, left_out = 1 - likeness.skill / 2, likeness.left_out
         whole = networks.Together([networks.Mirrored(network, weight), likeness])
-    batches, weights = _batches(pictures, rng), pictures.class_weights()
+    batches, weights = varied_batches(pictures, BATCH_SIZE, rng), pictures.class_weights()
 
     def batch_loss(_progress: float) -> Tensor:
         inputs, targets, labels = next(batches)
@@ -132,27 +136,10 @@ def _train_light(
         logits: Tensor = network(pictures.batch(indexes)[0])[0]
         return weight * logits + left_out[indexes]
 
+    trunk_rate, head_rate = RATES[architecture]
     optimiser = adamw({network.trunk: trunk_rate, network.head: head_rate})
     steps = fit(network, optimiser, batch_loss, _leaving_the_ending(budget, whole, pictures.spec, settings))
-    return _Fitted(whole, pictures, logits_of, f"{steps} steps")
-
-
-def _batches(pictures: Pictures, rng: Rng) -> Iterator[tuple[Tensor, Tensor, Array]]:
-    """Altered pictures, each class's chance, and their own classes. A smudged good picture is any flaw."""
-    is_flaw = np.array([name != pictures.spec.good_class for name in pictures.spec.classes])
-    order = shuffled_for_ever(len(pictures), rng)
-    while True:
-        batch = pictures.picked(np.fromiter(islice(order, BATCH_SIZE), int))
-        altered, targets = [], []
-        for picture, label in zip(batch.pixels, batch.labels, strict=True):
-            is_smudged = not is_flaw[label] and rng.random() < SMUDGED_SHARE
-            altered.append(varied(smudged(picture, rng) if is_smudged else picture, rng))
-            targets.append(is_flaw / is_flaw.sum() if is_smudged else np.eye(len(is_flaw))[label])
-        yield (
-            torch.from_numpy(as_input(np.stack(altered))),
-            torch.tensor(np.array(targets)).float(),
-            batch.labels,
-        )
+    return _Fitted(architecture, whole, pictures, logits_of, f"{steps} steps")
 
 
 def _train_paper(
@@ -172,7 +159,9 @@ def _train_paper(
     network = DualFusionNet(len(pictures.spec.classes), VARIANTS[architecture], settings)
     budget = _leaving_the_ending(budget, network, pictures.spec, settings)
     how = train_in_two_phases(network, training, valid, settings, budget, rng)
-    return _Fitted(network, training, lambda indexes: network.logits(training.batch(indexes)[0]), how)
+    return _Fitted(
+        architecture, network, training, lambda indexes: network.logits(training.batch(indexes)[0]), how
+    )
 
 
 def _leaving_the_ending(

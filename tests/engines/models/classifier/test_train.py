@@ -1,9 +1,11 @@
 import json
 from dataclasses import replace
+from unittest.mock import Mock
 
 import cv2
 import numpy as np
 import pytest
+import timm
 import torch
 from typer.testing import CliRunner
 
@@ -13,7 +15,7 @@ from engines.models.classifier import networks
 from engines.models.classifier.architectures import Architecture, Settings
 from engines.models.classifier.folds import folds
 from engines.models.classifier.infer import Classifier
-from engines.models.classifier.likeness import Likeness, _ridge
+from engines.models.classifier.likeness import Likeness, Texture, _ridge
 from engines.models.classifier.pictures import load_pictures
 from engines.models.classifier.train import train_classifier, train_network
 from engines.models.training import Budget
@@ -36,9 +38,10 @@ def mvtec(bands, tmp_path_factory):
     return folder
 
 
-def with_weights(make):
+@pytest.fixture(scope="module")
+def texture():
     try:
-        return make()
+        return Texture()
     except InputError as error:
         pytest.skip(str(error))
 
@@ -80,15 +83,23 @@ def test_the_papers_protocol_says_how_this_run_differs(mvtec):
     assert "12 and 10, where the paper has 272 and 119" in comparison["notes"][0]
 
 
+@pytest.mark.usefixtures("texture")
 def test_the_defaults_engine_answers_as_its_network_does(bands, band):
-    trained = with_weights(lambda: train_network(bands, Budget(steps=6), Architecture.SMALL, 0, Settings()))
+    trained = train_network(bands, Budget(steps=6), Architecture.SMALL, 0, Settings())
     classifier = Classifier(trained.packed(Engine.empty()))
-    assert classifier.spec.shape == (48, 96)
+    assert (classifier.spec.architecture, classifier.spec.shape) == ("small", (48, 96))
     for picture, label in ((band(100), "good"), (band(101, 70), "spot")):
         ours, theirs = classifier.classify(picture), trained.classify(picture)
         assert ours.label == label
         assert ours.probabilities == pytest.approx(theirs.probabilities, abs=1e-3)
         np.testing.assert_allclose(ours.heat, theirs.heat, atol=0.01)
+
+
+def test_with_no_weights_to_be_had_it_says_so_and_trains_from_scratch(bands, monkeypatch, caplog):
+    monkeypatch.setattr(timm, "create_model", Mock(side_effect=ConnectionError))
+    engine = train_classifier(Engine.empty(), bands, Budget(steps=1))
+    assert engine.manifest.classifier.architecture == "tiny"
+    assert "Cannot get the weights" in caplog.text
 
 
 def test_one_step_of_training_errs_to_rejects_and_is_repeatable(bands):
@@ -109,9 +120,9 @@ def test_the_pooled_heads_maps_are_its_grad_cam(grad_cam):
     torch.testing.assert_close(maps[0], grad_cam(logits, features[0]), atol=1e-4, rtol=1e-3)
 
 
-def test_the_maps_of_likeness_are_its_grad_cam(bands, grad_cam):
+def test_the_maps_of_likeness_are_its_grad_cam(texture, bands, grad_cam):
     pictures = load_pictures(bands)
-    likeness = with_weights(lambda: Likeness(pictures, Budget(steps=1)))
+    likeness = Likeness(texture, pictures, Budget(steps=1))
     features = []
     likeness.texture.register_forward_hook(lambda _, __, output: features.append(output[1]))
     logits, maps = likeness(pictures.batch(np.array([0]))[0].flip(3).requires_grad_())
