@@ -64,11 +64,15 @@ class Lot:
     @property
     def doubts(self) -> list[str]:
         """Why its figures may not tell all."""
-        has_left, unjudged = not self.row.is_open, self.tally.uninspected
+        has_left, ended, unjudged = not self.row.is_open, self.row.ended, self.tally.uninspected
+        fate = "still to be counted, or missing" if self._is_counting else "never reached the hub"
+        # A station that cannot go on where it stopped starts a new epoch.
+        was_interrupted = ended and ended.epoch != self.started.epoch
         doubts = {
-            f"{_pieces(self.missing)} never reached the hub": self.missing,
+            f"{_pieces(self.missing)} {fate}": self.missing,
             f"{_pieces(unjudged)} could not be judged": unjudged,
-            "its end mark has not come, so it may have had more pieces": has_left and not self.row.ended,
+            "its station stopped before it ended, so it may have had more pieces": was_interrupted,
+            "its end mark has not come, so it may have had more pieces": has_left and not ended,
             "it has no pieces": has_left and not self.count,
         }
         return [doubt for doubt, holds in doubts.items() if holds]
@@ -77,9 +81,13 @@ class Lot:
     def state(self) -> State:
         if self.row.is_open:
             return "running"
-        if self.row.stale_since is not None:
+        if self._is_counting:
             return "counting"
         return "incomplete" if self.doubts else "complete"
+
+    @property
+    def _is_counting(self) -> bool:
+        return not self.row.is_open and self.row.stale_since is not None
 
 
 def find_lot(session: Session, lot_id: int) -> Lot | None:

@@ -12,10 +12,11 @@ from engines.arrays import Image
 from engines.vision.images import MOST_PIXELS, ImageError
 from node.pieces.belt import Belt
 from node.pieces.triggers import unseen
-from node.sources.frame import CountLost, Frame, Missed, Passing, unreadable
+from node.sources.frame import CountLost, Frame, Jump, Missed, Passing, unreadable
 
 TOO_LONG = f"it went on for over {MOST_PIXELS // 10**6} megapixels"
 CUT_SHORT = "the pictures ended before it did"
+LATE_START = "the belt ran before the camera gave a frame"
 
 # Each of these is a share of the picture's width. A row with less on it is bare.
 LEAST_COVER = 0.01
@@ -23,6 +24,8 @@ LEAST_COVER = 0.01
 MARGIN = 0.03
 # Anything shorter is dirt.
 LEAST_LENGTH = 0.03
+# A camera that the belt triggers gives its first frame once so many frames of belt have passed, at most.
+FIRST_FRAME_WITHIN = 2
 
 
 @dataclass
@@ -58,15 +61,22 @@ class Scanner:
         self._gap_px = 0.0
 
     def pieces_in(self, passings: Iterable[Passing]) -> Iterator[Frame | CountLost]:
+        first_at_px = 0
         for passing in passings:
-            if isinstance(passing, Frame):
+            if isinstance(passing, Jump):
+                first_at_px = passing.at_px
+            elif isinstance(passing, Frame):
                 try:
-                    yield from self._scan(passing, passing.load())
+                    image = passing.load()
+                    if first_at_px > FIRST_FRAME_WITHIN * len(image):
+                        yield from self._miss(LATE_START, first_at_px)
+                    first_at_px = 0
+                    yield from self._scan(passing, image)
                 except ImageError as error:
                     yield from self._miss(unreadable(error), 0)
             elif isinstance(passing, Missed):
                 yield from self._miss(passing.reason, passing.rows_px)
-            elif isinstance(passing, CountLost):
+            else:
                 yield from self._miss(passing.reason, math.inf)
         if self._begun:
             self._begun.fault = self._begun.fault or (None if self._begun.bare_px else CUT_SHORT)

@@ -33,6 +33,7 @@ GONE_AFTER = 3
 # In a longer gap between pictures, a piece may have come and gone.
 LONGEST_GAP_S = 0.5
 COVERED_AFTER_S = 60.0
+COVERED = f"something has covered the belt for {COVERED_AFTER_S:g} s"
 
 
 class _Blob(NamedTuple):
@@ -99,10 +100,10 @@ class Viewer:
         yield from (piece.best for piece in followed if piece.best and not piece.is_counted)
         yield CountLost(reason)
 
-    def _follow(self, capture: Capture, image: Image) -> Iterator[Frame]:
+    def _follow(self, capture: Capture, image: Image) -> Iterator[Frame | CountLost]:
         self._belt = self._belt or Belt(image)
         covered, self._last_s = self._belt.covered(image), capture.at_s
-        self._note_cover(covered, capture.at_s)
+        yield from self._note_cover(covered, capture.at_s)
         self._match(_blobs_in(covered, self._belt.rim), capture.at_s)
         for piece in self._followed:
             if not piece.is_counted and (frame := self._picture_of(piece, capture, image, covered.shape)):
@@ -110,11 +111,14 @@ class Viewer:
                 yield frame
         self._followed = [piece for piece in self._followed if piece.missing < GONE_AFTER]
 
-    def _note_cover(self, covered: Array, at_s: float) -> None:
+    def _note_cover(self, covered: Array, at_s: float) -> Iterator[CountLost]:
         """A change of light looks like one piece that never leaves, and hides all that follow."""
         self._bare_at_s = at_s if covered.mean() < 0.9 else min(self._bare_at_s, at_s)
         is_stuck = at_s - self._bare_at_s > COVERED_AFTER_S
-        self.trouble = f"something has covered the belt for {COVERED_AFTER_S:g} s" if is_stuck else None
+        was, self.trouble = self.trouble, COVERED if is_stuck else None
+        # At its end too, since another lot may have started meanwhile.
+        if was != self.trouble:
+            yield CountLost(COVERED)
 
     def _match(self, blobs: list[_Blob], at_s: float) -> None:
         """The nearest pairs first. A blob that is left over is a new piece."""

@@ -24,6 +24,7 @@ from hub.store.tables.records import RecordRow, SetAsideRow
 from hub.store.tables.trends import DailyTotalRow
 from hub.store.tables.webhooks import DeliveryRow
 from hub.webhooks.receivers import add_webhook
+from node.marks import Marks, RollOrder
 from protocol.messages import Status
 from protocol.piece.judgement import Judgement
 from protocol.recipe import NO_RECIPE
@@ -108,6 +109,27 @@ def test_a_lot_is_incomplete_until_its_last_pieces_and_its_end_have_come(office)
         assert find_lot(session, id_of(office)).state == "complete"
 
 
+@ON_ONE_DATABASE
+def test_a_lot_that_a_restart_cut_short_is_incomplete(office):
+    written = []
+    before = Marks(lambda *write: written.append(write), lambda: 1, None, "100 files", keeps_count=True)
+    before.start_roll(RollOrder("L1", "L1"), ("top",), RECIPES["zipper"], simulated=False)
+    before.add_piece(piece(1, zipper()), {})
+    after = Marks(lambda *write: written.append(write), lambda: 2, written[-1][2], "101", keeps_count=True)
+    after.start_roll(RollOrder("L2", "L2"), ("top",), RECIPES["zipper"], simulated=False)
+    report(office, *(record for record, _, _ in written))
+    with office.database.reading() as session:
+        lot = find_lot(session, id_of(office))
+        assert (lot.state, lot.count, "station stopped" in lot.doubts[0]) == ("incomplete", 1, True)
+
+
+@ON_ONE_DATABASE
+def test_the_page_of_an_unjudged_piece_does_not_call_it_good(office, client):
+    lot_id = run_lot(office, "zipper", zipper(), replace(zipper(), uninspected_reason="frozen picture"))
+    pages = (client.get(f"/lots/{lot_id}/pieces/{number}").text for number in (1, 2))
+    assert ["<strong>good</strong>" in page for page in pages] == [True, False]
+
+
 def test_two_pieces_with_one_number_are_both_kept_and_neither_is_good(office):
     run_lot(office, "zipper", zipper())
     report(office, piece(1, zipper("split")))
@@ -121,7 +143,9 @@ def test_a_backlog_is_graded_in_portions_and_announced_once(office, monkeypatch)
     with office.database.writing() as session:
         add_webhook(session, "ada", "ERP", "http://127.0.0.1:1/unused")
     run_lot(office, "zipper", zipper(), zipper(), zipper("split"))
-    assert counts(office)[0] == "counting"
+    with office.database.reading() as session:
+        [lot] = newest_lots(session)
+        assert (lot.state, lot.doubts) == ("counting", ["1 piece still to be counted, or missing"])
     count_stale_lots(office.database)
     review(office, 3, "confirm")
     review(office, 3, "dismiss")

@@ -12,14 +12,14 @@ from node.line.odometer import Odometer
 from node.line.position import Triggered
 from node.mount import Mount
 from node.pieces import scanning
-from node.pieces.scanning import CUT_SHORT, TOO_LONG, Scanner
+from node.pieces.scanning import CUT_SHORT, LATE_START, TOO_LONG, Scanner
 from node.pieces.sources import NO_FRAME_YET, PieceCamera
 from node.pieces.triggers import NO_FRAME_IN_TIME, NO_SENSOR, Sensor, by_frame
-from node.pieces.viewing import NEVER_WHOLE, Viewer
+from node.pieces.viewing import COVERED, NEVER_WHOLE, Viewer
 from node.sources.cameras.camera import Camera
 from node.sources.cameras.capture import CameraError, Capture, Lost, Quiet
 from node.sources.cameras.settings import Usb
-from node.sources.frame import CountLost, Frame, Missed
+from node.sources.frame import CountLost, Frame, Jump, Missed
 from node.sources.live import DROPPED, INCOMPLETE, LiveSource
 
 ROWS, COLUMNS = 144, 192
@@ -125,10 +125,11 @@ def test_a_picture_of_another_size_is_told():
     assert "another size" in reason
 
 
-def test_a_belt_that_stays_covered_is_a_trouble():
+def test_a_belt_that_stays_covered_is_a_trouble_and_a_gap_in_each_lot_that_it_touches():
     viewer, dark = Viewer(), picture(belt=0)
-    list(viewer.pieces_in([capture(0), capture(1, dark), capture(2_000, dark)]))
-    assert "covered the belt" in viewer.trouble
+    reports = [capture(0), *(capture(number, dark) for number in (1, 2_000, 2_001)), capture(2_002)]
+    troubles = [viewer.trouble for each in viewer.pieces_in(reports) if each == CountLost(COVERED)]
+    assert troubles == [COVERED, None]
 
 
 def test_each_trigger_is_a_piece_even_if_its_frame_is_lost():
@@ -208,6 +209,12 @@ def test_lost_rows_leave_no_piece_looking_whole(lost, expected):
     frames = scanned(long_belt())
     frames[lost] = Missed(48, "gone")
     assert outcomes(Scanner().pieces_in(frames)) == expected
+
+
+@pytest.mark.parametrize(("first_at_px", "gaps"), [(48, []), (5_000, [LATE_START])])
+def test_belt_that_ran_before_the_first_frame_is_a_gap(first_at_px, gaps):
+    pieces = Scanner().pieces_in([Jump(first_at_px), *scanned(long_belt())])
+    assert outcomes(pieces) == [*gaps, 50_800, 4_000]
 
 
 def test_a_long_gap_within_a_piece_is_told_before_the_camera_is_back():
