@@ -9,14 +9,12 @@ from hub import accounts, machines, passwords, recipes
 from hub.changes import TERMINAL
 from hub.roles import Role
 from hub.settings import HubSettings
-from hub.store import rolls
 from hub.store.database import Database
 from hub.store.photos import Photos
 from protocol.errors import InputError
 from protocol.keys import KeyPair
 from protocol.recipe import Recipe, Sensitivity, StopRules
 from protocol.roll.profile import Profile
-from protocol.roll.summary import RollSummary
 from protocol.signing import Signer
 
 
@@ -97,8 +95,3 @@ class Office:
                 profile or Profile(),
                 stops,
             )
-
-    def roll_summaries(self, most: int = 100) -> list[RollSummary]:
-        """The newest rolls in full, newest first."""
-        with self.database.reading() as session:
-            return [rolls.summary_of(session, roll) for roll in rolls.newest_rolls(session, most)]

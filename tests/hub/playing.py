@@ -11,6 +11,7 @@ from sqlalchemy import select
 from hub.lots.counting import count_stale_lots
 from hub.store.figures import refresh_stale_figures
 from hub.store.records import store_batch
+from hub.store.rolls import newest_rolls, summary_of
 from hub.store.tables.lines import NodeRow
 from protocol.keys import KeyPair
 from protocol.messages import Batch, Entry, FromHub
@@ -43,6 +44,12 @@ def report(office, *records):
     store(office, batch(*records, stream=uuid.uuid4().hex))
     refresh_stale_figures(office.database)
     count_stale_lots(office.database)
+
+
+def roll_summaries(office):
+    """Newest first."""
+    with office.database.reading() as session:
+        return [summary_of(session, roll) for roll in newest_rolls(session)]
 
 
 class PlayedNode:

@@ -29,7 +29,7 @@ from hub.store.tables.rolls import RollRow
 from protocol.errors import InputError
 from protocol.keys import KeyPair
 from tests.hub.deciding import review_the_newest_roll
-from tests.hub.playing import PASSWORD, a_photo, report
+from tests.hub.playing import PASSWORD, a_photo, report, roll_summaries
 from tests.protocol.roll.made import ended, segment, sighting, started
 
 ON_ONE_DATABASE = pytest.mark.parametrize("backend", ["sqlite"])
@@ -80,7 +80,7 @@ def test_a_backup_restores_the_whole_hub_onto_either_database(office, saved, ont
             assert Engine.load(engine_path(restored, session.scalar(select(EngineRow)))) == Engine.empty()
         # New rows are numbered on from the restored ones.
         report(restored, started(9020, "next"))
-        assert len(restored.roll_summaries()) == 2
+        assert len(roll_summaries(restored)) == 2
 
 
 def test_a_hub_with_data_is_replaced_only_when_asked_and_that_can_be_undone(office, saved):
@@ -88,10 +88,10 @@ def test_a_hub_with_data_is_replaced_only_when_asked_and_that_can_be_undone(offi
     with pytest.raises(InputError, match="--replace"):
         restore(office.settings, saved)
     restore(office.settings, saved, replace=True)
-    assert len(office.roll_summaries()) == 1
+    assert len(roll_summaries(office)) == 1
     [aside] = office.settings.folder.glob("before-restore-*/backup.tar")
     restore(office.settings, aside, replace=True)
-    assert len(office.roll_summaries()) == 2
+    assert len(roll_summaries(office)) == 2
 
 
 @ON_ONE_DATABASE
@@ -154,7 +154,7 @@ def test_a_database_that_is_ruined_is_set_aside_and_restored(office, saved):
     office.database.close()
     (office.settings.folder / "hub.sqlite").write_text("ruined" * 1000)
     restore(office.settings, saved, replace=True)
-    assert len(office.roll_summaries()) == 1
+    assert len(roll_summaries(office)) == 1
     assert len(list(office.settings.folder.glob("before-restore-*/hub.sqlite"))) == 1
 
 

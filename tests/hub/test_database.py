@@ -17,7 +17,7 @@ from hub.store.rolls import newest_rolls
 from hub.store.tables.base import Table
 from hub.store.tables.rolls import RollRow
 from protocol.errors import InputError
-from tests.hub.playing import report
+from tests.hub.playing import report, roll_summaries
 from tests.protocol.roll.made import ended, segment, started, um
 
 
@@ -72,7 +72,7 @@ def test_a_reader_keeps_one_view_and_holds_up_no_writer(office):
         assert not newest_rolls(session)
         report(office, started())
         assert not newest_rolls(session)
-    assert len(office.roll_summaries()) == 1
+    assert len(roll_summaries(office)) == 1
 
 
 def test_writers_take_turns_so_that_none_undoes_another(office):

@@ -17,7 +17,7 @@ from protocol.keys import KeyPair
 from protocol.messages import Committed, Deferred, Enquiry, Enrolled, Hello, Holdings, Photo, Status, Wanted
 from protocol.recipe import Sensitivity
 from protocol.sockets import Received
-from tests.hub.playing import a_photo, batch
+from tests.hub.playing import a_photo, batch, roll_summaries
 from tests.protocol.roll.made import ended, segment, sighting, started, um
 from tests.waiting import eventually
 
@@ -28,7 +28,7 @@ def test_what_is_acknowledged_is_stored_once_and_held(office, connect):
     node = connect()
     sent = batch(started(), segment(0, 10, sighting(1)), ended(10))
     assert node.ask(sent) == node.ask(sent) == Committed("s", (0, 1, 2))
-    assert len(office.roll_summaries()[0].defects[0].sightings) == 1
+    assert len(roll_summaries(office)[0].defects[0].sightings) == 1
     node.ask(batch(segment(20, 21), first=7))
     assert node.ask(Hello(("s", "new"))) == Holdings({"s": [(0, 2), (7, 7)], "new": []})
 
@@ -48,7 +48,7 @@ def test_a_node_cannot_write_to_another_line_even_with_its_ids(office, connect):
     owner.ask(batch(started(), segment(0, 5)))
     assert other.ask(Hello(("s",))) == Holdings({"s": []})
     other.ask(batch(segment(5, 10), ended(10)))
-    [summary] = office.roll_summaries()
+    [summary] = roll_summaries(office)
     assert (summary.length_um, summary.has_ended) == (um(5), False)
 
 
@@ -65,7 +65,7 @@ def test_a_bad_message_harms_none_around_it(office, connect):
     node.send(Wanted(None))
     node.send(batch(segment(5, 9), first=1))
     assert [node.answer(), node.answer()] == [Committed("s", (0,)), Committed("s", (1,))]
-    assert office.roll_summaries()[0].uninspected_um == um(5)
+    assert roll_summaries(office)[0].uninspected_um == um(5)
 
 
 def test_only_a_photo_that_matches_its_hash_is_stored(office, connect):
@@ -142,7 +142,7 @@ def test_a_record_that_cannot_be_used_is_kept_aside_and_its_cloth_says_why(offic
     sent = batch(started(), as_sent(segment(0, 5), from_next_year=1), bad, ended(9), {"type": "weather"})
     answer = node.ask(sent)
     assert (answer.sequences, list(answer.refusals)) == ((0, 1, 2, 3, 4), [2, 4])
-    [stretch] = office.roll_summaries()[0].uninspected
+    [stretch] = roll_summaries(office)[0].uninspected
     assert (stretch.from_um, stretch.to_um, cause in stretch.reason) == (um(5), um(9), True)
     assert node.ask(Hello(("s",))) == Holdings({"s": [(0, 4)]})
     with office.database.reading() as session:
@@ -161,7 +161,7 @@ def test_what_was_set_aside_is_read_again_by_a_hub_that_can(office, connect, mon
     with closing(Ingest(office, "tcp://127.0.0.1:*")) as upgraded:
         for _ in range(4):
             upgraded.step(0)
-    [roll] = office.roll_summaries()
+    [roll] = roll_summaries(office)
     assert (roll.uninspected_um, len(roll.defects)) == (0, 1)
     with office.database.reading() as session:
         assert session.scalars(select(SetAsideRow.sequence)).all() == [3]
@@ -174,14 +174,14 @@ def test_a_copy_of_a_node_neither_repeats_its_rolls_nor_hides_flaws_under_them(o
     assert copy.ask(Hello(("s",))) == Holdings({"s": [(0, 2)]})
     again = batch(started(0, "next"), segment(0, 9, sighting(4)), ended(9, "next"))
     copy.ask(replace(again, stream="t"))
-    assert [len(roll.defects) for roll in office.roll_summaries()] == [1, 0]
+    assert [len(roll.defects) for roll in roll_summaries(office)] == [1, 0]
 
 
 def test_a_record_that_only_the_database_refuses_is_set_aside_too(office, connect, monkeypatch):
     monkeypatch.setattr("hub.store.checks._fault_in", lambda record: None)
     answer = connect().ask(batch(started(), segment(0, 5), replace(segment(5, 9), to_um=2**64 - 1), ended(9)))
     assert list(answer.refusals) == [2]
-    assert office.roll_summaries()[0].uninspected_um == um(4)
+    assert roll_summaries(office)[0].uninspected_um == um(4)
 
 
 def test_a_database_locked_for_too_long_puts_a_batch_off_and_loses_nothing(impatient, office, connect):
@@ -215,7 +215,7 @@ def test_a_worker_learns_the_nodes_and_can_write_nothing(office, connect):
     assert worker.ask(Enquiry()) == Enrolled({node.keys.public: "loom-pc"})
     assert node.ask(RUNNING).worker_keys == (worker.keys.public,)
     node.ask(batch(segment(0, 1)))
-    assert office.roll_summaries() == []
+    assert roll_summaries(office) == []
 
 
 @pytest.mark.parametrize("backend", ["sqlite"])

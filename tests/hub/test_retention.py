@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from hub.office import Office
 from hub.retention import DAY_S, Retention, retention_state
 from tests.hub.deciding import review_the_newest_roll
-from tests.hub.playing import a_photo, report
+from tests.hub.playing import a_photo, report, roll_summaries
 from tests.protocol.roll.made import ended, segment, sighting, started
 
 PHOTO_BYTES = len(a_photo(100)[1])
@@ -57,13 +57,13 @@ def test_old_photos_go_but_verdicts_and_labelled_photos_stay(office):
     keeper = Keeper(office, keep_photos_days=30)
     keeper.add(100, 101, 102, 103)
     label(office, 101)
-    before = office.roll_summaries()
+    before = roll_summaries(office)
     keeper.run_for(29 * DAY_S)
     keeper.add(104)
     assert keeper.kept() == [100, 101, 102, 103, 104]
     keeper.run_for(2 * DAY_S)
     assert keeper.kept() == [101, 104]
-    assert office.roll_summaries() == before
+    assert roll_summaries(office) == before
 
 
 def test_age_adds_up_over_restarts(office):

@@ -19,7 +19,7 @@ from protocol.keys import KeyPair
 from protocol.messages import Committed, Hello, Holdings, Status
 from protocol.signing import check_engine_signature
 from tests.hub.browsing import plain_client
-from tests.hub.playing import PASSWORD, PlayedNode, a_photo, batch
+from tests.hub.playing import PASSWORD, PlayedNode, a_photo, batch, roll_summaries
 from tests.protocol.roll.made import ended, segment, started
 from tests.waiting import PATIENCE_S, eventually
 
@@ -231,7 +231,7 @@ def test_no_verdict_is_lost_to_readers_backups_and_clean_up_under_a_small_quota(
         node.ask(batch(started()))
         eventually(send_more)
         node.ask(batch(ended(sent_m), first=sent_m + 1))
-    [roll] = office.roll_summaries()
+    [roll] = roll_summaries(office)
     assert (roll.length_um, roll.uninspected_um) == (sent_m * 1_000_000, 0)
     hub.terminate()
     assert "of their quota" in hub.communicate(timeout=60)[1]

@@ -12,7 +12,7 @@ from hub.store.runs import holdings
 from hub.store.tables.lines import NodeRow
 from hub.store.tables.records import RecordRow
 from protocol.roll.summary import summarise
-from tests.hub.playing import batch, report, store
+from tests.hub.playing import batch, report, roll_summaries, store
 from tests.protocol.roll.made import ended, segment, sighting, started, um
 
 
@@ -37,7 +37,7 @@ def test_any_order_and_any_repeats_give_the_same_rolls(office, seed):
         summarise(*marks[1], segments[:7]),
         summarise(*marks[2], segments),
     ]
-    assert sorted(office.roll_summaries(), key=lambda summary: summary.started.number) == expected
+    assert sorted(roll_summaries(office), key=lambda summary: summary.started.number) == expected
     assert figures(office) == {
         s.started.number: (s.length_um, s.grade.points, s.grade.verdict) for s in expected
     }
@@ -77,7 +77,7 @@ def test_a_mark_never_moves(office):
 )
 def test_an_impossible_segment_leaves_its_cloth_uninspected(office, bad):
     report(office, started(), segment(0, 5), bad, ended(10))
-    assert office.roll_summaries()[0].uninspected_um == um(5)
+    assert roll_summaries(office)[0].uninspected_um == um(5)
 
 
 def test_a_record_is_dated_by_its_age_and_not_by_its_arrival(office):

@@ -14,6 +14,7 @@ import pytest
 from hub.office import Office
 from hub.settings import HubSettings
 from tests.hub.browsing import plain_client
+from tests.hub.playing import roll_summaries
 from tests.install.installed import CHECKOUT, Installed
 from tests.waiting import eventually
 
@@ -58,7 +59,7 @@ def test_the_demo_runs(installed):
             [mill] = installed.folder.glob("rollsight-demo-*")
             with Office.open(HubSettings(mill / "hub")) as office:
                 eventually(
-                    lambda: any(roll.length_um and not roll.has_ended for roll in office.roll_summaries())
+                    lambda: any(roll.length_um and not roll.has_ended for roll in roll_summaries(office))
                 )
             with plain_client(url) as client:
                 client.post("/login", data={"name": user, "password": password})

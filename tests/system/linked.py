@@ -18,7 +18,7 @@ from node.uplink import Uplink
 from protocol.keys import KeyPair
 from protocol.messages import FromHub, Status
 from protocol.sockets import Link
-from tests.hub.playing import a_photo
+from tests.hub.playing import a_photo, roll_summaries
 from tests.protocol.roll.made import ended, segment, sighting, started, um
 from tests.waiting import eventually
 
@@ -58,7 +58,7 @@ class Hub:
 
     def rolls(self):
         with self.office() as office:
-            return {roll.started.number: roll for roll in office.roll_summaries()}
+            return {roll.started.number: roll for roll in roll_summaries(office)}
 
     def assert_whole(self, **lengths_m):
         """Just these rolls, as `run_roll` made them, with each flaw once and its photo."""

@@ -16,7 +16,7 @@ from node.settings import CameraSettings
 from node.signals import settings as wiring
 from node.sources.simulated import Simulation
 from rollsight.demo.mill import Line, Mill
-from tests.hub.playing import PASSWORD
+from tests.hub.playing import PASSWORD, roll_summaries
 from tests.waiting import PATIENCE_S, eventually
 
 PIN = "408213"
@@ -115,7 +115,7 @@ def test_a_shift_goes_on_without_the_hub(tmp_path, quick_engine, page):
             eventually(heartbeat_has_dropped)
             mill.start_hub()
             with mill.office() as office:
-                eventually(lambda: len(office.roll_summaries()) == 5)
-                _, by_signal, scanned, typed, _ = (roll.started for roll in office.roll_summaries())
+                eventually(lambda: len(roll_summaries(office)) == 5)
+                _, by_signal, scanned, typed, _ = (roll.started for roll in roll_summaries(office))
             assert (typed.number, scanned.number, by_signal.ticket.colourway) == ("R-7", "S-41", "Navy")
         assert plc.coil(STOP)

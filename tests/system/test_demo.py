@@ -11,6 +11,7 @@ import pytest
 
 from hub.office import Office
 from hub.settings import HubSettings
+from tests.hub.playing import roll_summaries
 from tests.waiting import PATIENCE_S, eventually
 
 DEMO = [sys.executable, "-m", "rollsight", "demo", "--no-browser"]
@@ -36,7 +37,7 @@ def test_the_demo_runs_its_lines_and_stations_and_leaves_no_process(tmp_path, ho
             url, user, password = (demo.stdout.readline().split()[-1] for _ in range(3))
             [folder] = tmp_path.glob("rollsight-demo-*")
             with Office.open(HubSettings(folder / "hub")) as office:
-                eventually(lambda: sum(roll.length_um > 0 for roll in office.roll_summaries()) >= 2)
+                eventually(lambda: sum(roll.length_um > 0 for roll in roll_summaries(office)) >= 2)
             with httpx.Client(
                 base_url=url, follow_redirects=True, trust_env=False, timeout=PATIENCE_S
             ) as browser:

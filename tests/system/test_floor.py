@@ -13,7 +13,7 @@ from node.sources.simulated import Simulation
 from protocol.keys import KeyPair
 from rollsight.demo.mill import Line, Mill
 from tests.hub.conftest import browser, page  # noqa: F401
-from tests.hub.playing import PASSWORD
+from tests.hub.playing import PASSWORD, roll_summaries
 from tests.waiting import PATIENCE_S, eventually
 
 CLOTH = Simulation(
@@ -82,7 +82,7 @@ def test_a_new_line_learns_its_first_article_and_obeys_the_operator(mill, page):
     shows(page, "#alarms", "Acknowledged by ada")
 
     with mill.office() as office:
-        after, second, first, *before = office.roll_summaries()
+        after, second, first, *before = roll_summaries(office)
     assert [
         (roll.started.number, roll.started.ticket.colourway, roll.uninspected_um) for roll in (first, second)
     ] == [

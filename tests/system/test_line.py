@@ -22,6 +22,7 @@ from protocol.recipe import Sensitivity
 from protocol.roll.coverage import COUNT_LOST
 from rollsight.demo.child import Child
 from rollsight.demo.mill import Line, Mill
+from tests.hub.playing import roll_summaries
 from tests.waiting import PATIENCE_S, eventually
 
 # So few frames fit in the node's backlog whole: none is shed, however slow the machine.
@@ -91,7 +92,7 @@ def connections_to(mill, worker):
 
 def stored(mill):
     with mill.office() as office:
-        return office.roll_summaries()[::-1]
+        return roll_summaries(office)[::-1]
 
 
 def has_run(mill, length_um):
