@@ -24,6 +24,8 @@ LARGEST_GRADIENT_NORM = 10.0
 REPORT_EVERY_S = 30.0
 
 log = logging.getLogger(__name__)
+# It warns of each pretrained layer that we leave out on purpose.
+logging.getLogger("timm").setLevel(logging.ERROR)
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ class Architecture(str, Enum):
 def segmenter(
     data: Masked,
     out: Out,
-    minutes: Minutes = 10,
+    minutes: Minutes = 14,
     into: Into = None,
     architecture: Annotated[
         Architecture, typer.Option(help="Only `small` is pretrained. `attention-unet` is the paper's.")
