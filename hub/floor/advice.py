@@ -18,6 +18,8 @@ _ON_CLOTH = {
     ("unlike the article", "flagged all over"): marked("The cloth does not look like this article."),
 }
 _ON_PIECES = {
+    ("would have stopped the line",): marked("A piece would have stopped the line. Look at the last pieces."),
+    ("stopped the line",): marked("The line was stopped. Look at the last pieces, then clear the stop."),
     ("no lot was started",): marked("Pieces are passing with no lot. Start a lot."),
     _NO_RECIPE: marked("The line has no article to inspect by. Start a lot."),
     ("piece sensor",): marked("The piece sensor cannot be read. Check its cable."),

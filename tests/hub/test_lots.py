@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import math
+import re
 from xml.etree import ElementTree
 
 import pytest
@@ -10,7 +11,7 @@ from sqlalchemy import func, select
 
 from hub.backup.restore import restore
 from hub.backup.save import back_up
-from hub.lines import note_statuses
+from hub.lines import line_named, note_statuses
 from hub.lots import reviewing
 from hub.lots.counting import count_stale_lots
 from hub.lots.lot import find_lot, newest_lots
@@ -27,7 +28,7 @@ from hub.webhooks.receivers import add_webhook
 from node.marks import Marks, RollOrder
 from protocol.messages import Status
 from protocol.piece.judgement import Judgement
-from protocol.recipe import NO_RECIPE
+from protocol.recipe import NO_RECIPE, StopRules
 from tests.hub.made_lots import (
     RECIPES,
     flaw,
@@ -298,6 +299,24 @@ def test_an_article_takes_only_an_engine_for_its_material_and_rules_for_its_hide
     report(office)
     assert "Upload its engine" in client.post("/api/articles/1/lessons/from-line", json={"line_id": 1}).text
     assert office.set_recipe("Line 1", "Coil", RECIPES["zipper"].engine_id).material == "zipper"
+
+
+@ON_ONE_DATABASE
+def test_a_station_is_given_stop_rules_and_its_operator_is_told_of_a_stop(office, client):
+    know_engines(office)
+    report(office)
+    office.set_recipe("Line 1", "Coil 5", RECIPES["zipper"].engine_id)
+    offered = re.findall('name="classes" value="(.*?)"', client.get("/articles/1").text)
+    assert offered == ["broken teeth", "split teeth"]
+    assert "as pieces" in client.put("/api/articles/1/stops", json={"running_m": 1}).json()["error"]
+    assert client.post("/articles/1/stops", data={"classes": offered[0], "repeats": "5"}).status_code == 303
+    stopped = Status(False, 0.0, alarms=("stopped the line: 5 bad pieces in a row",), pieces_per_min=0.0)
+    with office.database.writing() as session:
+        assert line_named(session, "Line 1").wanted.recipe.stops == StopRules(
+            False, ("broken teeth",), None, 5
+        )
+        note_statuses(session, {1: stopped})
+    assert "Look at the last pieces, then clear the stop" in client.get("/lines/1").text
 
 
 @ON_ONE_DATABASE

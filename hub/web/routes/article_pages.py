@@ -89,6 +89,10 @@ def article_page(request: Request, session: Reading, article_id: RowId, paging: 
     suitable = select(EngineRow).filter_by(material=recipe.material)
     newest = suitable.order_by(EngineRow.id.desc()).limit(ENGINES_OFFERED)
     engine = find_engine(session, recipe.engine_id)
+    if recipe.material == "cloth":
+        classes = [UNCLASSIFIED, SEAM, *(code.name for code in all_codes(session))]
+    else:
+        classes = [class_name(name) for name in engine.classes if name != engine.good_class] if engine else []
     return page(
         request,
         "article.html" if recipe.material == "cloth" else "piece_article.html",
@@ -98,7 +102,7 @@ def article_page(request: Request, session: Reading, article_id: RowId, paging: 
         engines={row.engine_id: row.name for query in (own, newest) for row in session.scalars(query)},
         engine_classes=[class_name(name) for name in engine.classes] if engine else [],
         profiles=profiles,
-        classes=[UNCLASSIFIED, SEAM, *(code.name for code in all_codes(session))],
+        classes=classes,
         profile_id=0
         if recipe.profile == Profile()
         else next((row.id for row in profiles if row.rules == recipe.profile), ""),

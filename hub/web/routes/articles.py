@@ -41,10 +41,12 @@ SmallestFlaw = Annotated[float, Field(ge=0, le=1_000)]
 class Stops(Body):
     """What stops the line. With none set, nothing does."""
 
-    any_flaw: bool = False
+    any_flaw: bool = Field(False, description="Or any bad piece.")
     classes: list[str] = Field(default_factory=list)
     running_m: float | None = Field(None, ge=0.05, le=1_000, description="One flaw that runs this far.")
-    repeats: int | None = Field(None, ge=5, le=100, description="This many at one pitch, or in one lane.")
+    repeats: int | None = Field(
+        None, ge=5, le=100, description="This many at one pitch or in one lane, or bad pieces in a row."
+    )
 
 
 class HideRules(Body):
@@ -223,8 +225,8 @@ def set_stop_rules(user: QualityManager, office: TheOffice, article_id: RowId, s
     rules = StopRules(stops.any_flaw, _class_names(stops.classes), stops.running_m, stops.repeats)
     with office.database.writing() as session:
         article = found(session, ArticleRow, article_id, "article")
-        if article.current.recipe.material != "cloth":
-            raise InputError(f"Stop rules are for cloth. A bad piece of {article.name} is rejected instead.")
+        if rules.running_m and article.current.recipe.material != "cloth":
+            raise InputError(f"{article.name} comes as pieces, so no flaw in it runs for metres.")
         change_recipe(session, user, article, stops=rules)
         return Recipe.of(article.current)
 
