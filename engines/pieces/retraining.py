@@ -44,7 +44,8 @@ def retrained(
     assert classifier is not None
     spelt, good = _spellings(classifier.classes, pictures), classifier.good_class or "good"
     examples = [Example(each.image, spelt[each.names[0]] if each.names else good) for each in pictures]
-    as_large = Settings(side_px=max(classifier.shape))
+    # A larger one would be slower, and the gate would refuse it.
+    as_large = Settings(shape=classifier.shape)
     trained = train_classifier(
         engine, Examples(examples, good), budget, classifier.architecture, settings=as_large
     )

@@ -53,3 +53,5 @@ class Settings:
     is_pretrained: bool = True
     # False where only its answers are wanted, so that no time is kept for making an engine.
     is_packed: bool = True
+    # Rows and columns, for any architecture, whatever `side_px` and the pictures would give.
+    shape: tuple[int, int] | None = None

@@ -81,12 +81,18 @@ def check_trainable(examples: Examples) -> None:
             raise InputError(f"Each class needs {FEWEST_IN_A_CLASS} pictures or more; {name!r} has {count}.")
 
 
-def load_pictures(examples: Examples, side_px: int | None = None, *, square: bool = False) -> Pictures:
-    """`side_px` is the longer side. Unless they are to be square, they keep their usual aspect."""
+def load_pictures(
+    examples: Examples,
+    side_px: int | None = None,
+    shape: tuple[int, int] | None = None,
+    *,
+    square: bool = False,
+) -> Pictures:
+    """`side_px` is the longer side. Unless given a shape or made square, they keep their usual aspect."""
     surveyed = examples.images[:: math.ceil(len(examples.images) / SURVEYED_PICTURES)]
     sizes = sorted((_read(image).shape[:2] for image in surveyed), key=lambda size: size[1] / size[0])
     rows, columns = sizes[len(sizes) // 2]
-    shape = (side_px, side_px) if side_px and square else _shape(rows, columns, side_px)
+    shape = shape or ((side_px, side_px) if side_px and square else _shape(rows, columns, side_px))
     if (needed := len(examples.images) * math.prod(shape) * 3) > MOST_BYTES:
         raise InputError(
             f"{len(examples.images)} pictures of {shape[1]} x {shape[0]} px: {needed / 2**30:.1f} GiB, "

@@ -106,7 +106,7 @@ def train_network(
 def _train_light(
     examples: Examples, budget: Budget, architecture: Architecture, settings: Settings, rng: Rng
 ) -> _Fitted:
-    pictures = load_pictures(examples, settings.side_px)
+    pictures = load_pictures(examples, settings.side_px, settings.shape)
     is_flaw = [name != examples.good_class for name in pictures.spec.classes]
     texture = None
     if architecture is Architecture.SMALL:
@@ -149,7 +149,7 @@ def _train_paper(
     from engines.models.classifier.folds import fewest_groups, folds
     from engines.models.classifier.paper_training import train_in_two_phases
 
-    pictures = load_pictures(examples, settings.side_px or SIDE_PX, square=True)
+    pictures = load_pictures(examples, settings.side_px or SIDE_PX, settings.shape, square=True)
     groups, name = fewest_groups(examples)
     if groups < 2:
         raise InputError(f"Early stopping needs two groups or more in each class; {name!r} has one.")
