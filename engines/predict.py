@@ -44,7 +44,7 @@ class Prediction:
     mask: Image | None = None
     # For a whole hide on a belt. Any other picture is all leather.
     leather_px: int | None = None
-    # Why leather in which flaws were found may hold more. Whatever their area, it does not pass.
+    # Why a picture in which flaws were found may hold more. Whatever their area, it does not pass.
     doubt: str | None = None
     # From a classifier: its class, each class's chance, and its Grad-CAM.
     label: str | None = None
@@ -140,7 +140,12 @@ class Predictor:
     def _with_class(self, image: Image, earlier: Prediction) -> Prediction:
         """A flaw that only the classifier found is boxed where its Grad-CAM is strong."""
         assert self._classifier is not None
-        found = self._classifier.classify(image)
+        try:
+            found = self._classifier.classify(image)
+        except UnfitFrameError as unfit:
+            if not earlier.defects:
+                raise
+            return replace(earlier, doubt=earlier.doubt or str(unfit))
         prediction = replace(earlier, label=found.label, probabilities=found.probabilities, heat=found.heat)
         is_good = found.label == self._classifier.spec.good_class
         if earlier.defects:

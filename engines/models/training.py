@@ -67,6 +67,8 @@ def rate_share(progress: float) -> float:
 
 def pretrained(name: str, **options: Any) -> Any:
     """One of timm's networks, with its ImageNet weights."""
+    # It warns at length of the layers that we leave out.
+    logging.getLogger("timm").setLevel(logging.ERROR)
     try:
         return timm.create_model(name, pretrained=True, **options)
     # The hub's client and its HTTP library have no narrower base in common.

@@ -8,12 +8,12 @@ import cv2
 import ezdxf
 import numpy as np
 import pytest
-from engines.pieces.starters import leather_engine, zipper_engine
 from typer.testing import CliRunner
 
 from engines.data.belt import empty_belt
 from engines.data.leather import generated_hide, hide_shape
 from engines.data.zippers import generated_zipper
+from engines.pieces.starters import leather_engine, zipper_engine
 from protocol.errors import InputError
 from rollsight.cli import app
 

@@ -83,4 +83,6 @@ def _flawed(maps: Array, weights: Array, percentile: int) -> Image:
             marked, operation, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side_px,) * 2)
         )
     _, numbers, statistics, _ = cv2.connectedComponentsWithStats(marked)
-    return np.asarray(marked * (statistics[:, cv2.CC_STAT_AREA].take(np.asarray(numbers)) >= SMALLEST_FLAW_PX), np.uint8)
+    return np.asarray(
+        marked * (statistics[:, cv2.CC_STAT_AREA].take(np.asarray(numbers)) >= SMALLEST_FLAW_PX), np.uint8
+    )

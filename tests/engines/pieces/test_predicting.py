@@ -13,10 +13,12 @@ from engines.bundle import Engine
 from engines.data.leather import generated_hide, hide_shape, leather_swatch
 from engines.data.low_light import in_low_light
 from engines.data.zippers import GOOD, generated_zipper
+from engines.models.classifier.infer import Classifier
 from engines.models.detector.infer import with_starter_detector
 from engines.pieces.starters import leather_engine, with_starter_segmenter, zipper_engine
 from engines.predict import Predictor
 from engines.references import with_references
+from engines.vision.health import UnfitFrameError
 from protocol.errors import InputError
 from protocol.recipe import Sensitivity
 from rollsight.cli import app
@@ -117,6 +119,16 @@ def test_beside_a_classifier_the_detector_still_runs_and_either_names_the_mask(p
     assert Predictor(engine).predict(cloth).defects == alone
     line, mask = predicted(engine, generated_zipper(0, "split teeth"))
     assert (line["label"], mask.any()) == ("split teeth", True)
+
+
+def test_a_classifier_that_finds_the_picture_unfit_takes_no_mask_away(monkeypatch):
+    def unfit(*_):
+        raise UnfitFrameError("dark")
+
+    predictor = Predictor(with_starter_segmenter(zipper_engine()))
+    monkeypatch.setattr(Classifier, "classify", unfit)
+    flawed, sound = predictor.predict(SPECKED), predictor.predict(SWATCH)
+    assert (flawed.mask[40, 40] > 0, flawed.doubt, sound.uninspected_reason) == (True, "dark", "dark")
 
 
 def test_evaluate_takes_the_stage_that_the_folders_are_for(tmp_path):
