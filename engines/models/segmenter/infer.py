@@ -46,8 +46,9 @@ class Segmenter:
         picture = resized(image, self.spec.scale * self.spec.zoom(mm_per_px), channels=3)
         flawed, classes = np.empty(picture.shape[:2], np.float32), np.empty(picture.shape[:2], np.uint8)
         for tile in tiles_of(PixelBox(0, 0, *picture.shape[1::-1]), TILE_PX, MARGIN_PX, GRID_PX):
-            for whole, part in zip((flawed, classes), self._tile(picture[within(tile.seen)]), strict=True):
-                whole[within(tile.own)] = part[within(tile.own_in_seen)]
+            parts = self._tile(picture[within(tile.seen)])
+            own = within(tile.own)
+            flawed[own], classes[own] = (part[within(tile.own_in_seen)] for part in parts)
         size = image.shape[1::-1]
         flawed = np.asarray(cv2.resize(flawed, size), np.float32)
         # Anything smoother than the nearest pixel would invent classes between two others.

@@ -21,7 +21,9 @@ _CLAHE_CLIP, _CLAHE_TILE_PX = 2.0, 32
 
 def levelled(picture: Image, spec: SegmenterSpec) -> Floats:
     """(rows, columns, 3), with the levels that the graph was trained on, from an RGB picture."""
-    return _contrast(picture) if spec.levels == "contrast" else clahe(picture) / np.float32(255)
+    if spec.levels == "contrast":
+        return _contrast(picture)
+    return np.asarray(clahe(picture) / np.float32(255), np.float32)
 
 
 def clahe(picture: Image) -> Image:
@@ -47,7 +49,7 @@ def _contrast(picture: Image) -> Floats:
 
 
 def _in_percent(levels: Array) -> Array:
-    return 100 * np.log(levels + _DARK_LEVELS, dtype=np.float32)
+    return np.asarray(100 * np.log(levels + _DARK_LEVELS, dtype=np.float32))
 
 
 def _cells(picture: Array) -> Array:
