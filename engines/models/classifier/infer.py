@@ -78,13 +78,17 @@ def _answer(model: Model, spec: ClassifierSpec, picture: Image) -> Classified:
 
 
 def _check_exposure(picture: Image, spec: ClassifierSpec) -> None:
-    brightness, contrast = exposure(picture)
+    brightness, contrast, roughness, clipped = exposure(picture)
     if brightness < spec.brightness[0]:
         raise UnfitFrameError("dark: far darker than any picture that the classifier was trained on")
     if brightness > spec.brightness[1]:
         raise UnfitFrameError("glare: far brighter than any picture that the classifier was trained on")
     if contrast < spec.least_contrast:
         raise UnfitFrameError("blank or blurred: far less detail than the classifier was trained on")
+    if roughness > spec.most_roughness:
+        raise UnfitFrameError("noise: far rougher than any picture that the classifier was trained on")
+    if clipped > spec.most_clipped:
+        raise UnfitFrameError("dark or glaring in part: more so than any picture that it was trained on")
 
 
 def _joined_heat(answers: list[Classified], places: list[Window]) -> Floats:

@@ -15,9 +15,9 @@ from engines.arrays import Array, Image
 from engines.cores import usable_cores
 from engines.data.classed import Example, Examples
 from engines.data.noise import Rng
-from engines.models.classifier.prepare import as_input, exposure, fitted, lies_crosswise
+from engines.models.classifier.prepare import Exposure, as_input, exposure, fitted, lies_crosswise
 from engines.models.classifier.spec import LONGEST_SIDE_PX, ClassifierSpec
-from engines.vision.health import SMALLEST_SIDE_PX, UnfitFrameError, check_size
+from engines.vision.health import SMALLEST_SIDE_PX, SPOILT_SHARE, UnfitFrameError, check_size
 from protocol.errors import InputError
 from protocol.progress import with_progress
 
@@ -29,6 +29,8 @@ USUAL_PIXELS = 256 * 256
 SURVEYED_PICTURES = 25
 # How far a good piece may lie beyond the good training pictures, as a factor.
 BRIGHTNESS_MARGIN, CONTRAST_MARGIN = 2.0, 2.0
+# In grey levels, and more than a dim camera's noise adds.
+ROUGHNESS_MARGIN = 15.0
 
 log = logging.getLogger(__name__)
 
@@ -115,7 +117,7 @@ def load_pictures(
         for index, each in enumerate(examples.images)
         if each.label == examples.good_class
     ]
-    brightnesses, contrasts = zip(*good or [(0.0, 0.0)], strict=True)
+    brightnesses, contrasts, roughnesses, clipped = zip(*good or [Exposure(0, 0, 0, 0)], strict=True)
     spec = ClassifierSpec(
         classes,
         examples.good_class,
@@ -123,6 +125,8 @@ def load_pictures(
         aspects=(min(aspects), max(aspects)),
         brightness=(min(brightnesses) / BRIGHTNESS_MARGIN, min(255, max(brightnesses) * BRIGHTNESS_MARGIN)),
         least_contrast=min(contrasts) / CONTRAST_MARGIN,
+        most_roughness=min(255, max(roughnesses) + ROUGHNESS_MARGIN),
+        most_clipped=min(1, max(clipped) + SPOILT_SHARE),
     )
     labels = np.array([classes.index(image.label) for image in examples.images])
     return Pictures(spec, pixels, labels, np.array(examples.group_numbers()))

@@ -1,12 +1,14 @@
 """From an image of any size to what a classifier's graph takes, the same in training and on the line."""
 
 import math
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from engines.arrays import Floats, Image
 from engines.models.classifier.spec import ClassifierSpec
+from engines.vision.health import DARK_LEVEL, GLARE_LEVEL
 from engines.vision.survey import grey_of
 
 # Aspects within this factor of each other are alike.
@@ -52,8 +54,23 @@ def as_input(pictures: Image) -> Floats:
     return np.ascontiguousarray(pictures[..., ::-1].transpose(0, 3, 1, 2), np.float32) / np.float32(255)
 
 
-def exposure(picture: Image) -> tuple[float, float]:
-    """A fitted picture's mean grey level, and the mean step in level between neighbouring blocks."""
+class Exposure(NamedTuple):
+    # The mean grey level.
+    brightness: float
+    # The mean step in level between neighbouring blocks, and between neighbouring pixels.
+    contrast: float
+    roughness: float
+    # The share of it that is black or glaring.
+    clipped: float
+
+
+def exposure(picture: Image) -> Exposure:
+    """Of a fitted picture."""
     grey = grey_of(picture).astype(np.float32)
     blocks = cv2.resize(grey, None, fx=1 / _BLOCK_PX, fy=1 / _BLOCK_PX, interpolation=cv2.INTER_AREA)
-    return float(grey.mean()), float(np.mean([np.abs(np.diff(blocks, axis=axis)).mean() for axis in (0, 1)]))
+    contrast, roughness = (
+        float(np.mean([np.abs(np.diff(levels, axis=axis)).mean() for axis in (0, 1)]))
+        for levels in (blocks, grey)
+    )
+    clipped = float(np.mean((blocks < DARK_LEVEL) | (blocks > GLARE_LEVEL)))
+    return Exposure(float(grey.mean()), contrast, roughness, clipped)

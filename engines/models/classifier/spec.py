@@ -28,6 +28,8 @@ class ClassifierSpec(Struct, frozen=True):
     # A picture beyond these is too unlike the training pictures to be called good. See `prepare.exposure`.
     brightness: tuple[_Level, _Level] = (0.0, 255.0)
     least_contrast: _Level = 0.0
+    most_roughness: _Level = 255.0
+    most_clipped: Annotated[float, Meta(ge=0, le=1)] = 1.0
     # Good is a score under this. Unlikely flaws add up, so being the likeliest class is not enough.
     cut_off: Annotated[float, Meta(ge=0, le=0.5)] = 0.5
     # What it was trained as, and what retraining makes again.

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from engines.models.classifier.infer import classify
+from engines.models.classifier.pictures import load_pictures
 from engines.models.classifier.prepare import windows
 from engines.models.classifier.spec import ClassifierSpec
 from engines.runtimes.device import DeviceError
@@ -57,6 +58,15 @@ def test_windows_leave_no_pixel_out(size):
 def test_a_spoilt_picture_is_never_good(band, spoil, reason):
     with pytest.raises(UnfitFrameError, match=reason):
         classify(answering(9, 0), SPEC, spoil(band(0)).astype(np.uint8))
+
+
+def test_snow_and_a_patch_of_glare_are_beyond_what_good_training_pictures_allow(band, bands):
+    spec, noise = load_pictures(bands).spec, np.random.default_rng(0).normal(0, 1, (48, 96))
+    assert classify(answering(9, 0), spec, (band(0) + 8 * noise).astype(np.uint8)).label == "good"
+    with pytest.raises(UnfitFrameError, match="noise"):
+        classify(answering(9, 0), spec, (128 + 70 * noise).clip(0, 255).astype(np.uint8))
+    with pytest.raises(UnfitFrameError, match="glaring in part"):
+        classify(answering(9, 0), spec, np.where(np.arange(96) < 32, np.uint8(255), band(0)))
 
 
 @pytest.mark.parametrize("logits", [(np.nan, 0), (np.inf, 0), (0, -np.inf), (9, 0, 0)])
