@@ -45,8 +45,8 @@ class Mill:
         report(office)
         self.recipe = office.set_recipe("Line 1", ARTICLE, engine.id)
 
-    def run(self, number, marked=6, flawed=3, clean=4):
-        """A roll whose chalk rings are dismissed, and whose flaws are confirmed."""
+    def run(self, number, marked=6, flawed=3, clean=4, named=None):
+        """A roll whose chalk rings are dismissed, and whose flaws are confirmed or given that name."""
         roll_id, from_um = uuid.uuid4().hex, self._frames * FRAME_UM
         segments = [self._segment(each) for each in [web(marks=2)] * marked + [web(flaws=1)] * flawed]
         started = RollStarted(roll_id, number, 0, from_um, ("top",), self.recipe)
@@ -54,8 +54,10 @@ class Mill:
         with self.office.database.writing() as session:
             roll = next(each for each in newest_rolls(session) if each.uuid == roll_id)
             for flaw in view_of(session, roll).flaws:
-                is_chalk = flaw.place.along_um < marked * FRAME_UM
-                review_flaws(session, "ada", roll, "dismiss" if is_chalk else "confirm", [flaw.id])
+                if flaw.place.along_um < marked * FRAME_UM:
+                    review_flaws(session, "ada", roll, "dismiss", [flaw.id])
+                else:
+                    review_flaws(session, "ada", roll, "rename" if named else "confirm", [flaw.id], named)
         frames = clean_frames(next(self._first_clean), clean)
         add_clean_frames(self.office, ARTICLE, number, frames, MM_PER_PX, keep=False)
         return roll.id

@@ -5,6 +5,7 @@ import pytest
 from engines.bundle import Engine
 from engines.predict import Predictor
 from hub.jobs.orders import order_learning
+from hub.review.codes import save_code
 from tests.hub.jobs.mill import ARTICLE, clean_frames, web
 from tests.waiting import eventually
 
@@ -61,6 +62,31 @@ def test_retraining_drops_the_dismissed_marks_and_keeps_the_flaws(
     assert marks[0] >= 15
     assert flaws[1] >= flaws[0] >= 20
     assert marks[1] == 0
+
+
+@pytest.mark.slow
+def test_a_detector_that_learned_the_mills_name_is_adopted(redis_server, office, mill, client, dispatcher):
+    name = "loom fault"
+    with office.database.writing() as session:
+        save_code(session, "ada", name, "LF", is_hole=False)
+    mill.run("R1", marked=0, flawed=60, clean=12, named=name)
+    mill.run("R2", marked=0, flawed=10, named=name)
+    client.put("/api/retraining-policy", json={"article": ARTICLE, "naming_minutes": 2}).raise_for_status()
+    jobs = client.post("/api/retrainings", json={"article": ARTICLE}).json()
+
+    judged = ended(client, dispatcher, jobs["evaluate"]["id"])
+    assert judged["state"] == "done", judged["cause"]
+    log = client.get(f"/api/jobs/{jobs['train']['id']}/log").text
+    assert "The names were retrained" in log
+    (candidate,) = client.get("/api/registry", params={"article": ARTICLE}).json()["items"]
+    misnamed = next(each for each in candidate["comparison"]["figures"] if "misnamed" in each["name"])
+    assert misnamed["candidate"] < misnamed["current"]
+    assert client.post(f"/api/jobs/{jobs['roll_out']['id']}/approve").status_code == 200
+
+    predictor = Predictor(Engine.load(office.settings.folder / "engines" / f"{candidate['id']}.engine"))
+    frames = (web(flaws=1).frame(index)[0] for index in range(1000, 1030))
+    names = [found.flaw_class for frame in frames for found in predictor.predict(frame).defects]
+    assert names.count(name) > len(names) / 2
 
 
 def test_without_redis_an_article_is_learned_and_the_page_says_what_to_install(
