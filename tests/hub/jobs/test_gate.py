@@ -1,4 +1,5 @@
 import io
+from itertools import cycle
 
 import pytest
 from msgspec.structs import replace
@@ -57,7 +58,7 @@ def test_the_gate_refuses_a_slower_candidate(quick_engine, monkeypatch):
     # Read before and after the current engine, and then before and after the candidate.
     monkeypatch.setattr("engines.gate.tally._TIMED_ROUNDS", 1)
     monkeypatch.setattr("engines.gate.compare.PAINTED_FLAWS", 2)
-    monkeypatch.setattr("engines.gate.tally.time.process_time", iter([0, 0.01, 0, 0.0105]).__next__)
+    monkeypatch.setattr("engines.gate.tally.time.process_time", cycle([0, 0.01, 0, 0.0105]).__next__)
     comparison = compare(quick_engine, quick_engine, Sensitivity(), [Reviewed("", web().frame(0)[0])])
     assert "megapixels a second 18.7 against 19.7" in comparison.objection
 
