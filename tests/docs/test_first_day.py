@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import shutil
 import signal
 import socket
@@ -132,6 +133,20 @@ def review(api, roll, marks):
         ).raise_for_status()
 
 
+def approve_unless_refused(page):
+    """So few reviews may give either outcome, as the page says."""
+    approve, steps = page.get_by_role("button", name="Approve and roll out"), page.locator(".steps")
+    expect(steps).to_contain_text(
+        re.compile(r"Roll-out\s+(To approve|Failed)"), timeout=LONGEST_STEP_S * 1_000
+    )
+    expect(steps).to_contain_text("Evaluate Done")
+    if approve.is_visible():
+        approve.click()
+        expect(steps).to_contain_text("Roll-out Done", timeout=LONGEST_STEP_S * 1_000)
+    else:
+        expect(page.get_by_text("Refused", exact=True)).to_be_visible()
+
+
 def test_the_first_day(reader, page):
     folder, faults = reader.folder, {"flaws_per_frame": 5, "flaw_strength": 2.5, "marks_per_frame": 6}
     page.context.set_default_timeout(PATIENCE_S * 1_000)
@@ -182,8 +197,7 @@ def test_the_first_day(reader, page):
     choose(page, "Retraining", "Poplin")
     press(page, "Add clean cloth", files=sorted(folder.glob("good/*"))[:2], roll="good")
     press(page, "Retrain")
-    page.get_by_role("button", name="Approve and roll out").click(timeout=LONGEST_STEP_S * 1_000)
-    expect(page.locator(".steps")).to_contain_text("Roll-out Done", timeout=LONGEST_STEP_S * 1_000)
+    approve_unless_refused(page)
 
     reader.press_ctrl_c("hub")
     reader.follow("Back up and upgrade")
