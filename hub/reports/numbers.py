@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from decimal import Decimal
+from functools import cache
 
 _OTHER = {".": ",", ",": "."}
 # As Chinese and Japanese keyboards type them, and a typeset minus. Digits of any script are read already.
@@ -45,8 +46,16 @@ def _readings(cell: str) -> dict[str, Decimal]:
     """The cell's value by each decimal mark that it can be read with."""
     cell = cell.translate(_PLAIN_MARKS)
     readings = {}
-    for mark, thousands in _OTHER.items():
-        whole = rf"\d{{1,12}}|[1-9]\d{{0,2}}(?:[{thousands}\s'\u2019]\d{{3}}){{1,3}}"
-        if re.fullmatch(rf"[+-]?(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d\d?)?", cell):
-            readings[mark] = Decimal(re.sub(rf"[^\d{mark}eE+-]", "", cell).replace(mark, "."))
+    for mark in _OTHER:
+        number, grouping = _patterns(mark)
+        if number.fullmatch(cell):
+            readings[mark] = Decimal(grouping.sub("", cell).replace(mark, "."))
     return readings
+
+
+@cache
+def _patterns(mark: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """A number with this decimal mark, and whatever parts its thousands."""
+    whole = rf"\d{{1,12}}|[1-9]\d{{0,2}}(?:[{_OTHER[mark]}\s'\u2019]\d{{3}}){{1,3}}"
+    number = rf"[+-]?(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d\d?)?"
+    return re.compile(number), re.compile(rf"[^\d{mark}eE+-]")

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from protocol.errors import InputError
 from protocol.geometry import UM_PER_M, UM_PER_MM
@@ -64,6 +64,7 @@ IMPERIAL = Scale("yd", "in", (3 * UM_PER_IN, 6 * UM_PER_IN, 9 * UM_PER_IN), UM_P
 SCALES = {"metric": METRIC, "imperial": IMPERIAL}
 
 
+@lru_cache(maxsize=1024)
 def unit_named(word: str) -> str | None:
     """The key in `UM_PER` for a unit in any usual spelling."""
     return next((unit for unit, names in _SPELLINGS.items() if re.fullmatch(names, word.lower())), None)

@@ -30,7 +30,7 @@ def overlaps(first: Array, second: Array) -> Array:
 
 def neighbours_in(boxes: Array) -> Callable[[int], Array]:
     """A look-up from a box's index to those of all that touch it, its own too, in rising order."""
-    tree = shapely.STRtree(shapely.box(*boxes.T))
+    tree = shapely.STRtree(shapely.box(boxes[:, 0], boxes[:, 1], boxes[:, 2], boxes[:, 3]))
     return lambda index: np.sort(tree.query(tree.geometries[index]))
 
 
