@@ -24,7 +24,7 @@ from protocol.roll.review import Review
 
 REVIEWS_A_ROLL = 10
 COLOURWAYS = 30
-RETRAININGS = 1_000
+ROLLS_A_RETRAINING = 100
 LOG_LINES = 500
 # The hub keeps deliveries for 90 days.
 DELIVERIES = 18_000
@@ -37,7 +37,7 @@ def add_past(session: Session, cameras: Sequence[str]) -> None:
     colourways = [f"Shade {number}" for number in range(COLOURWAYS)]
     import_articles(session, TERMINAL, [Listed(name, name, colourways) for name in articles])
     _for_each_roll(session, signed, cameras)
-    _retrainings(session, articles)
+    _retrainings(session, articles, len(signed) // ROLLS_A_RETRAINING)
 
 
 def _add(session: Session, table: type[Table], rows: Iterable[dict[str, Any]], **shared: Any) -> None:
@@ -68,8 +68,8 @@ def _for_each_roll(session: Session, rolls: Sequence[Any], cameras: Sequence[str
     _add(session, DeliveryRow, told, **event, webhook_id=webhook.id, created_at=now, delivered_at=now)
 
 
-def _retrainings(session: Session, articles: Sequence[str]) -> None:
-    now, numbers = time.time(), range(1, RETRAININGS + 1)
+def _retrainings(session: Session, articles: Sequence[str], count: int) -> None:
+    now, numbers = time.time(), range(1, count + 1)
     made = [
         {"id": n, "article": articles[(n - 1) % len(articles)], "engine_id": f"{n:064x}"} for n in numbers
     ]

@@ -25,6 +25,7 @@ from hub.office import Office
 from hub.review import codes, profiles, shipments
 from hub.review.audits import audit_roll
 from hub.review.view import view_of
+from hub.roles import Role
 from hub.store.figures import refresh_figures, store_figures
 from hub.store.records import store_batch
 from hub.store.tables.lines import NodeRow
@@ -41,17 +42,18 @@ from protocol.roll.audit import ALONG_TOLERANCE_UM
 from protocol.roll.review import Review
 from rollsight.demo.show import learn_article
 
+LOGIN = {"name": "bench", "password": "a password for the benchmark"}
 LONG_ROLL_ID = 1
 USUAL_ROLL_ID = 2
 # Their articles, which get the same ids.
 LONG_ARTICLE, USUAL_ARTICLE = "Denim 400", "Twill 240"
 LINES = 8
 ORIGINALS = 16
-DEFECTS_A_ROLL = 100
+USUAL_ROLL_M, DEFECTS_A_ROLL = 200, 100
+LONG_ROLL_DEFECTS_PER_M = 2.5
 ROLLS_A_DAY = 100
-OPENABLE_COPIES = 2_000
+OPENABLE_SHARE = 0.02
 SHIPMENTS = 20
-ROLLS_A_SHIPMENT = 100
 SEGMENT_UM = 200 * UM_PER_MM
 CAMERAS = ("left", "middle", "right")
 WIDTH_UM = 1_600 * UM_PER_MM
@@ -67,8 +69,9 @@ class _Pictured:
     photo_box: PixelBox
 
 
-def fill(office: Office, rolls: int) -> None:
-    rng = random.Random(1)
+def fill(office: Office, rolls: int, long_roll_m: int, seed: int) -> None:
+    rng = random.Random(seed)
+    office.add_user(LOGIN["name"], LOGIN["password"], Role.ADMIN)
     pictured = list(_pictured_flaws(office))
     for line in range(1, LINES + 1):
         office.enrol(f"node-{line}", f"Line {line}", KeyPair.generate().public)
@@ -78,19 +81,20 @@ def fill(office: Office, rolls: int) -> None:
     for line in range(1, LINES + 1):
         office.set_recipe(f"Line {line}", USUAL_ARTICLE, engine_id)
     long, usual = (Recipe(article, 1, engine_id) for article in (LONG_ARTICLE, USUAL_ARTICLE))
-    _send(office, 1, _records(rng, pictured, long, 1, 2_000, 5_000))
+    defects = round(LONG_ROLL_DEFECTS_PER_M * long_roll_m)
+    _send(office, 1, _records(rng, pictured, long, 1, long_roll_m, defects))
     for roll_id in range(2, ORIGINALS + 2):
         # From well under the limit to over it.
         defects = DEFECTS_A_ROLL + 4 * (roll_id - 2) - 2 * (ORIGINALS - 2)
-        _send(office, roll_id, _records(rng, pictured, usual, roll_id, 200, defects))
+        _send(office, roll_id, _records(rng, pictured, usual, roll_id, USUAL_ROLL_M, defects))
     with office.database.writing() as session:
         _copy(session, rng, rolls)
         count_stored_rolls(session)
     with office.database.writing() as session:
-        _decide(session, rng)
+        _decide(session, rng, round(OPENABLE_SHARE * rolls))
         add_past(session, CAMERAS)
     for roll_id in range(rolls + 1, rolls + 1 + LINES):
-        *still_running, _ = _records(rng, pictured, usual, roll_id, 200, DEFECTS_A_ROLL)
+        *still_running, _ = _records(rng, pictured, usual, roll_id, USUAL_ROLL_M, DEFECTS_A_ROLL)
         _send(office, roll_id, still_running)
 
 
@@ -150,7 +154,7 @@ def _send(office: Office, roll_id: int, records: Iterable[Record]) -> None:
 
 def _copy(session: Session, rng: random.Random, rolls: int) -> None:
     originals = session.scalars(select(RollRow).where(RollRow.id != LONG_ROLL_ID)).all()
-    first_id, now = ORIGINALS + 2, time.time()
+    first_id, now, openable = ORIGINALS + 2, time.time(), round(OPENABLE_SHARE * rolls)
     rows = []
     for roll_id in range(first_id, rolls + 1):
         original = rng.choice(originals)
@@ -170,25 +174,25 @@ def _copy(session: Session, rng: random.Random, rolls: int) -> None:
         # Before every original on the odometer. `start_um` is free to say what it is a copy of.
         row |= {"start_epoch": -age, "until_epoch": -age, "start_um": original.id}
         row["search_text"] = "\n".join(details.values()).casefold()
-        if age > OPENABLE_COPIES:
+        if age > openable:
             row |= {"signed_at": started_at + 3_600, "signed_by": TERMINAL, "at_stake": False}
         rows.append(row)
     session.connection().execute(insert(RollRow), rows)
-    for table, from_id in ((DefectRow, 0), (ClassTotalRow, 0), (FindingsRow, rolls + 1 - OPENABLE_COPIES)):
+    for table, from_id in ((DefectRow, 0), (ClassTotalRow, 0), (FindingsRow, rolls + 1 - openable)):
         _, *others = table.__table__.columns
         copies = select(RollRow.id, *others).join(table, table.roll_id == RollRow.start_um)
         copies = copies.where(RollRow.id >= max(first_id, from_id)).order_by(RollRow.id)
         session.execute(insert(table).from_select(list(table.__table__.columns), copies))
 
 
-def _decide(session: Session, rng: random.Random) -> None:
-    """Profiles, shipments, and on the long roll a thousand reviews and an audit."""
+def _decide(session: Session, rng: random.Random, shipped: int) -> None:
+    """Profiles, shipments, and on the long roll an audit and a review of every fifth flaw."""
     codes.add_starter_codes(session, TERMINAL, "weaving")
     strict = {"units": "imperial", "roll_limit_per_100_yd2": 28, "shipment_limit_per_100_yd2": 20}
     buyer = profiles.save_profile(session, TERMINAL, "Shirting", strict | {"selvedge_margin": "1in"})
     profiles.save_profile(session, TERMINAL, "Workwear", {"roll_limit_per_100_m2": 90})
 
-    newest = select(RollRow).order_by(RollRow.id.desc()).limit(SHIPMENTS * ROLLS_A_SHIPMENT)
+    newest = select(RollRow).order_by(RollRow.id.desc()).limit(shipped)
     numbers = [roll.number or "" for roll in session.scalars(newest.where(RollRow.start_epoch < 0))]
     for index in range(SHIPMENTS):
         shipment = shipments.save_shipment(session, TERMINAL, f"S-{index + 1}", "A buyer")
@@ -201,7 +205,7 @@ def _decide(session: Session, rng: random.Random) -> None:
 
     roll = session.get_one(RollRow, LONG_ROLL_ID)
     flaws = view_of(session, roll).defects
-    for flaw in rng.sample(flaws, 1_000):
+    for flaw in rng.sample(flaws, len(flaws) // 5):
         review = Review("confirm", flaw.sighting_ids)
         session.add(ReviewRow(roll_id=roll.id, at=time.time(), who=TERMINAL, review=review, flaw_count=1))
     store_figures(session, roll)

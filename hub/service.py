@@ -45,7 +45,7 @@ def run_hub(settings: HubSettings, stop: threading.Event, on_ready: Callable[[st
                 serving_metrics("hub", settings, settings.folder, partial(hub_readings, office)),
                 annotating(office),
             ):
-                _collect_garbage_less_often()
+                collect_garbage_less_often()
                 _say_if_empty(office)
                 on_ready(console.url, ingest.address)
                 watchdog.ready()
@@ -54,7 +54,7 @@ def run_hub(settings: HubSettings, stop: threading.Event, on_ready: Callable[[st
             settings = replace(settings, nodes_address=ingest.address, console_port=console.port)
 
 
-def _collect_garbage_less_often() -> None:
+def collect_garbage_less_often() -> None:
     """Reading a long roll makes tens of thousands of objects, and each full collection would walk all that
     the hub has imported."""
     gc.freeze()

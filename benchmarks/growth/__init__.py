@@ -1,0 +1,1 @@
+"""Whether any command costs more than its work: python -m benchmarks.growth"""
