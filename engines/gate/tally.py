@@ -45,7 +45,9 @@ def speed(judges: Sequence[Callable[[Image], object]], images: Sequence[Image]) 
     rounds = []
     # More rounds wear noise down and leave a real difference, so only a candidate that looks slow gets them.
     for number in range(1, _MOST_ROUNDS + 1):
-        rounds.append([[seconds(each, image) for each in judges] for image in timed])
+        # Whichever goes second finds the picture in the cache, so they take turns at that too.
+        order = 1 if number % 2 else -1
+        rounds.append([[seconds(each, image) for each in judges[::order]][::order] for image in timed])
         current, candidate = (megapixels / np.min(rounds, axis=0).sum(axis=0)).tolist()
         is_worse = candidate < (1 - TIMING_NOISE) * current
         if number >= _TIMED_ROUNDS and not is_worse:

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from engines.gate.compare import compare
 from engines.gate.figures import Comparison, Figure
+from engines.gate.tally import speed
 from engines.learn import Reviewed
 from engines.references import with_references
 from hub.engine_store import add_engine
@@ -55,12 +56,20 @@ def test_the_gate_refuses_when_nothing_could_show_false_alarms(quick_engine, mon
 
 
 def test_the_gate_refuses_a_slower_candidate(quick_engine, monkeypatch):
-    # Read before and after the current engine, and then before and after the candidate.
+    # Read before and after each engine. The candidate goes second, and then first.
+    readings_s = cycle([0, 0.01, 0, 0.0105, 0, 0.0105, 0, 0.01])
     monkeypatch.setattr("engines.gate.tally._TIMED_ROUNDS", 1)
     monkeypatch.setattr("engines.gate.compare.PAINTED_FLAWS", 2)
-    monkeypatch.setattr("engines.gate.tally.time.process_time", cycle([0, 0.01, 0, 0.0105]).__next__)
+    monkeypatch.setattr("engines.gate.tally.time.process_time", readings_s.__next__)
     comparison = compare(quick_engine, quick_engine, Sensitivity(), [Reviewed("", web().frame(0)[0])])
     assert "megapixels a second 18.7 against 19.7" in comparison.objection
+
+
+def test_neither_engine_gains_by_being_timed_second(monkeypatch):
+    # A picture takes 10 ms, and 9 ms straight afterwards.
+    monkeypatch.setattr("engines.gate.tally.time.process_time", cycle([0, 0.01, 0, 0.009]).__next__)
+    figure = speed([len, len], [web().frame(0)[0]])
+    assert figure.current == figure.candidate
 
 
 def test_the_gate_times_only_cloth_in_which_there_is_nothing_to_name(quick_engine, monkeypatch):
