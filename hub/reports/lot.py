@@ -104,7 +104,7 @@ class LotReport:
                 areas = [grade.leather.mm2, *(grade.by_class.get(name, _NONE).mm2 for name in classes)]
                 cells += [grade.letter, _cell(grade.cuttable_percent, 2), _cell(grade.flawed.percent, 3)]
                 cells += [_cell(mm2 or 0, 1) for mm2 in areas]
-            elif label and not is_leather:
+            elif label and not is_leather and piece.verdict != "uninspected":
                 cells += [label.name, _cell(label.score, 4)]
             table.append(cells + [""] * (len(table[0]) - len(cells)))
         return table
@@ -115,7 +115,7 @@ class LotReport:
         fields: dict[str, Any] = {"number": piece.number, "frame": piece.frame, "verdict": piece.verdict}
         if piece.verdict == "uninspected":
             fields["reason"] = piece.judgement.uninspected_reason
-        if label:
+        elif label:
             fields |= {"label": label.name, "score": round(label.score, 4)}
         if grade:
             fields |= {

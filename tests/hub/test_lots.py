@@ -17,6 +17,7 @@ from hub.lots.counting import count_stale_lots
 from hub.lots.lot import find_lot, newest_lots
 from hub.metrics import hub_readings
 from hub.office import Office
+from hub.reports.lot import LotReport
 from hub.retention import DAY_S, Retention
 from hub.settings import HubSettings
 from hub.store.tables.lines import CommandRow
@@ -129,6 +130,12 @@ def test_the_page_of_an_unjudged_piece_does_not_call_it_good(office, client):
     lot_id = run_lot(office, "zipper", zipper(), replace(zipper(), uninspected_reason="frozen picture"))
     pages = (client.get(f"/lots/{lot_id}/pieces/{number}").text for number in (1, 2))
     assert ["<strong>good</strong>" in page for page in pages] == [True, False]
+
+
+def test_a_report_with_no_hub_does_not_call_an_unjudged_piece_good():
+    without_hub = LotReport(RECIPES["zipper"])
+    without_hub.add(piece(1, replace(zipper(), uninspected_reason="too late")), {})
+    assert "good" not in [*without_hub.as_table()[1], *without_hub.as_json("L1")["pieces"][0].values()]
 
 
 def test_two_pieces_with_one_number_are_both_kept_and_neither_is_good(office):
