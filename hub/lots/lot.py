@@ -57,6 +57,12 @@ class Lot:
     def uninspected(self) -> int:
         return self.tally.uninspected + self.missing
 
+    @property
+    def counted(self) -> tuple[int, int]:
+        """Its pieces and the uninspected among them, without those that may only await the hub's grading."""
+        pending = self.missing if self._is_counting else 0
+        return self.count - pending, self.uninspected - pending
+
     @cached_property
     def summary(self) -> LotSummary:
         return summarise_lot(self.tally.good, self.tally.bad, self.uninspected)

@@ -228,7 +228,7 @@ class _Spell:
 
 def _seen_and_missed(roll: RollRow) -> tuple[int, int]:
     """Of a roll's length, or of a lot's pieces."""
-    return (Lot(roll).count, Lot(roll).uninspected) if roll.is_lot else (roll.length_um, roll.uninspected_um)
+    return Lot(roll).counted if roll.is_lot else (roll.length_um, roll.uninspected_um)
 
 
 def _uninspected_share(rolls: Sequence[RollRow]) -> float:

@@ -154,6 +154,8 @@ def test_a_backlog_is_graded_in_portions_and_announced_once(office, monkeypatch)
     with office.database.reading() as session:
         [lot] = newest_lots(session)
         assert (lot.state, lot.doubts) == ("counting", ["1 piece still to be counted, or missing"])
+        # By these a canary's engine is judged, which is not to blame for the hub's backlog.
+        assert lot.counted == (2, 0)
     count_stale_lots(office.database)
     review(office, 3, "confirm")
     review(office, 3, "dismiss")
