@@ -43,10 +43,9 @@ def zipped(files):
 
 
 class Station:
-    def __init__(self, office, client, material):
+    def __init__(self, office, client, material, engine=None):
         self.office, self.client, self.material = office, client, material
-        self.engine, self._seeds = engine_for(material), itertools.count()
-        self._judge = PieceJudge(self.engine, Sensitivity(), leather.MM_PER_PX)
+        self.engine, self._seeds = engine or engine_for(material), itertools.count()
         self.engine.write(file := io.BytesIO())
         client.post("/api/articles", json={"articles": [{"name": ARTICLE, "material": material}]})
         client.post("/api/articles/1/engine", files={"file": file.getvalue()}).raise_for_status()
@@ -74,19 +73,20 @@ class Station:
     def upload(self, content, article=ARTICLE):
         return self.client.post("/api/data-sets/import", data={"article": article}, files={"file": content})
 
-    def run(self, lot, count=5):
-        """A lot in which all that was found is confirmed."""
-        pieces = []
-        for number in range(1, count + 1):
-            image = self.drawn()[0]
-            judged = self._judge.judge(image)
+    def inspect(self, lot, images):
+        """Gives the lot's address."""
+        judge, pieces = PieceJudge(self.engine, Sensitivity(), leather.MM_PER_PX), []
+        for number, image in enumerate(images, 1):
+            judged = judge.judge(image)
             made, photos = photographed(piece(number, judged.judgement, lot), image, judged.heat)
             pieces.append(made)
             for photo in photos.items():
                 self.office.photos.store(*photo)
-        address = (
-            f"/api/lots/{run_lot(self.office, self.material, *pieces, lot=lot, recipe=self.recipe)}/pieces"
-        )
+        return f"/api/lots/{run_lot(self.office, self.material, *pieces, lot=lot, recipe=self.recipe)}"
+
+    def run(self, lot, count=5):
+        """A lot in which all that was found is confirmed."""
+        address = self.inspect(lot, [self.drawn()[0] for _ in range(count)]) + "/pieces"
         for each in self.client.get(address, params={"review": "awaited"}).json()["items"]:
             flaws = [
                 found["number"] for found in self.client.get(f"{address}/{each['number']}").json()["flaws"]
