@@ -101,8 +101,9 @@ def paint_flaw(scene: Floats, mask: Image, flaw_class: str, middle: tuple[int, i
     """Paints one around `middle` (x, y) of a scene of BGR levels, and marks it in the mask."""
     x, y = middle
     around = np.s_[max(0, y - REACH_PX) : y + REACH_PX, max(0, x - REACH_PX) : x + REACH_PX]
-    down, right = np.indices(mask[around].shape, np.float32)
-    down, right, angle = down - min(y, REACH_PX), right - min(x, REACH_PX), rng.uniform(0, 2 * math.pi)
+    places: Array = np.indices(mask[around].shape, np.float32)
+    down, right = places[0] - min(y, REACH_PX), places[1] - min(x, REACH_PX)
+    angle = rng.uniform(0, 2 * math.pi)
     cos, sin = math.cos(angle), math.sin(angle)
     patch = _Patch(scene[around], right * cos + down * sin, down * cos - right * sin)
     mask[around][_PAINTERS[flaw_class](patch, rng)] = CLASSES.index(flaw_class) + 1

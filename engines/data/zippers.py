@@ -110,7 +110,7 @@ def generated_zipper(seed: int, flaw: str | None = None) -> Image:
     shine = 0.85 - 0.6 * np.gradient(blurred(teeth, 1.0), axis=0)
     laid_on(zipper.tape, shine[..., None] * _BRASS_BGR, teeth)
     askew = cv2.getRotationMatrix2D((WIDTH_PX / 2, LENGTH_PX / 2), rng.uniform(-2.5, 2.5), 1)
-    askew[:, 2] += rng.uniform(-6, 6, 2)
+    askew[:, 2] = askew[:, 2] + rng.uniform(-6, 6, 2)
     tape, cover = (
         cv2.warpAffine(layer.astype(np.float32), askew, (WIDTH_PX, LENGTH_PX))
         for layer in (zipper.tape, np.clip(zipper.inside_px, 0, 1))

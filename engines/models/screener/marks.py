@@ -47,7 +47,7 @@ def scattered(marks: Sequence[Mark], rng: Rng) -> Mark:
     laid = [Mark(*np.zeros((2, CROP_PX, CROP_PX), np.float32))]
     centre_px = rng.uniform(0, CROP_PX, 2)
     for _ in range(rng.poisson(_MARKS_IN_A_CROP) if marks else 0):
-        mark = marks[rng.integers(len(marks))]
+        mark = marks[int(rng.integers(len(marks)))]
         size_px = np.array(mark.cover.shape[::-1])
         if rng.random() < _CROSSING_SHARE:
             centre_px = centre_px + rng.uniform(-1, 1, 2) * size_px * rng.uniform(0.3, 1.5)
@@ -56,7 +56,7 @@ def scattered(marks: Sequence[Mark], rng: Rng) -> Mark:
         # A sliver at the crop's edge could be anything.
         centre_px = centre_px.clip(0.05 * CROP_PX, 0.95 * CROP_PX)
         turn = cv2.getRotationMatrix2D((0, 0), rng.normal(0, 8), log_uniform(rng, 0.88, 1.14))[:, :2]
-        turn *= [sign(rng) * log_uniform(rng, 0.9, 1.1) for _ in range(2)]
+        turn = turn * np.array([sign(rng) * log_uniform(rng, 0.9, 1.1) for _ in range(2)])
         move = np.column_stack([turn, centre_px - turn @ size_px / 2])
         cover, departure = (
             cv2.warpAffine(each, move, (CROP_PX, CROP_PX), flags=cv2.INTER_CUBIC) for each in mark
