@@ -261,7 +261,7 @@ def test_systemd_hears_that_the_hub_is_ready_alive_and_stopping(office, start, t
 
 @pytest.mark.parametrize("backend", ["sqlite"])
 def test_a_hub_whose_ingest_is_stuck_ends_it_and_stops(settings, monkeypatch):
-    monkeypatch.setattr("hub.service._collect_garbage_less_often", lambda: None)
+    monkeypatch.setattr("hub.service.collect_garbage_less_often", lambda: None)
     monkeypatch.setattr("hub.service.INGEST_IS_STUCK_AFTER_S", 0.5)
     monkeypatch.setattr("hub.ingest_process.LONGEST_STOP_S", 0.1)
     before, frozen = set(psutil.Process().children()), []

@@ -174,7 +174,7 @@ def test_with_no_room_for_verdicts_the_cloth_is_uninspected_and_room_ends_that(o
     for first in range(0, 3000, 100):
         write(outbox, 100, first)
     outbox.write(ended(3000), {})
-    assert "passing uninspected" in outbox.trouble
+    assert "what passes now is uninspected" in outbox.trouble
     alarm_with(outbox, "only in memory")
     records = []
     eventually(lambda: records.extend(deliver(outbox)) or outbox.all_delivered())

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 from engines.bundle import Engine
 from protocol.errors import InputError
 from rollsight.cli import app
-from rollsight.commands import train
+from rollsight.commands import training
 
 
 def rollsight(*arguments):
@@ -77,7 +77,7 @@ def test_an_imported_detector_is_ready_to_predict(cloth, tmp_path):
 
 
 def test_training_without_torch_says_what_to_install(cloth, monkeypatch):
-    monkeypatch.setattr(train, "find_spec", lambda _: None)
+    monkeypatch.setattr(training, "find_spec", lambda _: None)
     with pytest.raises(InputError, match=r"pip install .\.\[train\]"):
         rollsight("train", "detector", cloth, "--out", "a.engine")
 

@@ -1,4 +1,3 @@
-# ruff: noqa: F811
 """An engineer calibrates a GenICam camera in a real browser, and then swaps the node's board."""
 
 import shutil
@@ -16,7 +15,6 @@ from node.settings import KEY_FILE, CameraSettings
 from protocol.keys import KeyPair
 from rollsight.demo.mill import Line, Mill
 from tests.engines.optics.rendered import COLOUR_SHAPE, Rig, chart, chart_values, dyes, photographed
-from tests.hub.conftest import browser, page  # noqa: F401
 from tests.hub.playing import PASSWORD
 from tests.node.cameras.watching import feeding
 from tests.waiting import PATIENCE_S, eventually

@@ -1,4 +1,3 @@
-# ruff: noqa: F811
 """A shift in a real browser, with a real hub, worker and node. Only the hub ever has an engine's file."""
 
 from contextlib import closing
@@ -12,7 +11,6 @@ from node.settings import KEY_FILE, CameraSettings
 from node.sources.simulated import Simulation
 from protocol.keys import KeyPair
 from rollsight.demo.mill import Line, Mill
-from tests.hub.conftest import browser, page  # noqa: F401
 from tests.hub.playing import PASSWORD, roll_summaries
 from tests.waiting import PATIENCE_S, eventually
 

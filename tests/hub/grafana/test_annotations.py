@@ -32,7 +32,7 @@ def stop_hub(settings, fake, office, monkeypatch):
     """Runs a hub that annotates, and gives a way to stop it."""
     monkeypatch.setattr("hub.grafana.annotations.LOOK_EVERY_S", 0.02)
     monkeypatch.setattr("hub.grafana.client.TIMEOUT_S", 10 * PATIENCE_S)
-    monkeypatch.setattr("hub.service._collect_garbage_less_often", lambda: None)
+    monkeypatch.setattr("hub.service.collect_garbage_less_often", lambda: None)
     stop, ready = Event(), Event()
     settings = replace(settings, grafana=GrafanaSettings(fake.url, TOKEN))
     hub = Thread(target=run_hub, args=(settings, stop, lambda *_: ready.set()), daemon=True)
